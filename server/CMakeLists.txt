@@ -1,0 +1,7 @@
+add_subdirectory(store)
+add_subdirectory(engine)
+add_subdirectory(runners)
+if(TASKLOOP_GRPC)
+  add_subdirectory(rpc)
+  add_subdirectory(daemon)
+endif()

@@ -1,0 +1,13 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(core)
+add_subdirectory(process)
+add_subdirectory(common)
+add_subdirectory(cron)
+add_subdirectory(server/store)
+add_subdirectory(server/engine)
+add_subdirectory(server/runners)
+if(TASKLOOP_GRPC)
+  add_subdirectory(client)
+endif()

@@ -1,0 +1,4 @@
+find_package(benchmark CONFIG REQUIRED)
+
+add_subdirectory(core)
+add_subdirectory(server)
