@@ -5,10 +5,9 @@
 #include <absl/status/statusor.h>
 
 // Returns the status of `expression` from the enclosing function, unless it is OK.
-#define RETURN_IF_ERROR(expression)                         \
-  do {                                                      \
-    if (absl::Status failure = (expression); !failure.ok()) \
-      return failure;                                       \
+#define RETURN_IF_ERROR(expression)                                         \
+  do {                                                                      \
+    if (absl::Status failure = (expression); !failure.ok()) return failure; \
   } while (false)
 
 // ASSIGN_OR_RETURN(auto file, Open(path)) unwraps a StatusOr or returns its error.

@@ -1,0 +1,1 @@
+taskloop_test(common_test LINK taskloop_common)
