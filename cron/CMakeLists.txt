@@ -1,0 +1,1 @@
+taskloop_library(taskloop_cron LINK taskloop_common OpenSSL::Crypto)

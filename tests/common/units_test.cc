@@ -26,7 +26,7 @@ TEST(Duration, ErrorQuotesWhatIsNotOne) {
 
 TEST(Duration, IsFormattedAsItIsRead) {
   for (const char* text : {"0s", "250us", "500ms", "1m30s", "23h59m", "1d", "1d500ms", "400d2h"}) {
-    EXPECT_EQ(FormatDuration(ParseDuration(text).value()), text);
+    EXPECT_EQ(taskloop::FormatDuration(ParseDuration(text).value()), text);
   }
 }
 

@@ -1,0 +1,205 @@
+#include "cron/crontab.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+#include <openssl/sha.h>
+
+#include "common/status_macros.h"
+#include "common/text_file.h"
+#include "common/utf8.h"
+#include "cron/expression.h"
+#include "cron/pattern.h"
+#include "cron/time_zone.h"
+
+namespace taskloop::cron {
+namespace {
+
+constexpr std::string_view kBlanks = " \t";
+constexpr size_t kHashDigits = 12;
+constexpr size_t kMaxErrorsShown = 10;
+
+// Removes the first word of `text`, and the blanks after it.
+std::string_view ConsumeWord(std::string_view& text) {
+  const std::string_view word = text.substr(0, text.find_first_of(kBlanks));
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks, word.size()), text.size()));
+  return word;
+}
+
+// Removes a macro or five fields, and joins them with single spaces.
+std::string ConsumeExpression(std::string_view& text) {
+  std::string expression(ConsumeWord(text));
+  if (expression.starts_with('@')) return expression;
+  for (int field = 1; field < 5 && !text.empty(); ++field) {
+    expression += fmt::format(" {}", ConsumeWord(text));
+  }
+  return expression;
+}
+
+// Removes the text up to and including the first "%" that no backslash escapes. The backslash is
+// dropped before the characters in `escapable`.
+std::string ConsumeUpToPercent(std::string_view& text, std::string_view escapable) {
+  std::string part;
+  size_t at = 0;
+  for (; at < text.size() && text[at] != '%'; ++at) {
+    if (text[at] == '\\' && at + 1 < text.size()) {
+      ++at;
+      if (escapable.find(text[at]) == std::string_view::npos) part += '\\';
+    }
+    part += text[at];
+  }
+  text.remove_prefix(std::min(at + 1, text.size()));
+  return part;
+}
+
+// Cron halves a double backslash in the command, but not in the input.
+void SplitCommandAndInput(std::string_view text, CrontabJob& job) {
+  job.command = Trim(ConsumeUpToPercent(text, "%\\"));
+  while (!text.empty()) job.input += ConsumeUpToPercent(text, "%") + '\n';
+}
+
+std::string Unquote(std::string_view text) {
+  const bool quoted = text.size() >= 2 && text.front() == text.back() &&
+                      (text.front() == '"' || text.front() == '\'');
+  return std::string(quoted ? text.substr(1, text.size() - 2) : text);
+}
+
+// The name and value, if the line is "NAME = value".
+std::optional<std::pair<std::string, std::string>> AsAssignment(std::string_view line) {
+  const size_t equals = line.find('=');
+  if (equals == std::string_view::npos) return std::nullopt;
+  const std::string_view name = Trim(line.substr(0, equals));
+  if (name.find_first_of(kBlanks) != std::string_view::npos) return std::nullopt;
+  return std::pair(Unquote(name), Unquote(Trim(line.substr(equals + 1))));
+}
+
+// Changing this would rename every job that has been imported. No field holds a NUL.
+std::string HashOfJob(const CrontabJob& job, int copy) {
+  std::string fields = std::to_string(copy);
+  for (const auto& field : {job.expression, job.zone, job.shell, job.command, job.input}) {
+    fields += '\0' + field;
+  }
+  for (const auto& [name, value] : job.environment)
+    fields += fmt::format("{}{}={}", '\0', name, value);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest;
+  SHA256(reinterpret_cast<const unsigned char*>(fields.data()), fields.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + kHashDigits / 2, ""));
+}
+
+// Takes the lines in order, since a variable applies to the jobs below it.
+class CrontabReader {
+ public:
+  explicit CrontabReader(CrontabOptions options) : options_(std::move(options)) {}
+
+  absl::Status Read(const Line& line) {
+    line_number_ = line.number;
+    const std::string_view trimmed = Trim(line.text);
+    if (trimmed.empty() || trimmed.starts_with('#')) return absl::OkStatus();
+    if (ValidUtf8(trimmed) != trimmed) return absl::InvalidArgumentError("the text is not UTF-8");
+    if (const auto assignment = AsAssignment(trimmed)) {
+      return Assign(assignment->first, assignment->second);
+    }
+    // Blanks at the end may be part of the input.
+    return ReadJob(line.text.substr(line.text.find(trimmed.front())));
+  }
+
+  Crontab Finish() && {
+    if (options_.system && !crontab_.jobs.empty()) {
+      crontab_.warnings.emplace_back(
+          "the user column is ignored: the jobs will run as the server's user");
+    }
+    return std::move(crontab_);
+  }
+
+ private:
+  absl::Status Assign(const std::string& name, const std::string& value) {
+    if (name.empty()) return absl::InvalidArgumentError("expected a name before '='");
+    if (name == "CRON_TZ" && !value.empty()) RETURN_IF_ERROR(LoadZone(value).status());
+    if (name == "MAILTO" && !value.empty()) Warn("MAILTO sends no mail; output is kept instead");
+    environment_[name] = value;
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadJob(std::string_view text) {
+    CrontabJob job = {.line = line_number_, .expression = ConsumeExpression(text)};
+    if (absl::AsciiStrToLower(job.expression) == "@reboot") {
+      Warn("left out, because @reboot is not supported");
+      return absl::OkStatus();
+    }
+    if (options_.system) ConsumeWord(text);
+    SplitCommandAndInput(text, job);
+    if (job.command.empty()) {
+      return absl::InvalidArgumentError(
+          fmt::format("expected NAME=value, or five time fields or a macro{} and a command",
+                      options_.system ? ", a user" : ""));
+    }
+    RETURN_IF_ERROR(Pattern::Parse(job.expression).status());
+    if (job.command.starts_with('*') || job.command.starts_with('?')) {
+      return absl::InvalidArgumentError("expected a command after five time fields, not a sixth");
+    }
+    if (Expression::Parse(job.expression).ok()) {
+      Add(std::move(job));
+    } else {
+      Warn(fmt::format("left out, because the date of '{}' never comes", job.expression));
+    }
+    return absl::OkStatus();
+  }
+
+  void Add(CrontabJob job) {
+    job.zone = VariableOr("CRON_TZ", options_.default_zone);
+    job.shell = VariableOr("SHELL", "/bin/sh");
+    job.environment = environment_;
+    const int copy = copies_[HashOfJob(job, 0)]++;
+    job.name = fmt::format("{}-{}", options_.prefix, HashOfJob(job, copy));
+    crontab_.jobs.push_back(std::move(job));
+  }
+
+  std::string VariableOr(const std::string& name, const std::string& fallback) const {
+    const auto found = environment_.find(name);
+    return found == environment_.end() || found->second.empty() ? fallback : found->second;
+  }
+
+  void Warn(std::string_view warning) {
+    crontab_.warnings.push_back(fmt::format("line {}: {}", line_number_, warning));
+  }
+
+  const CrontabOptions options_;
+  int line_number_ = 0;
+  std::map<std::string, std::string> environment_;
+  std::map<std::string, int> copies_;  // How often each job has appeared.
+  Crontab crontab_;
+};
+
+}  // namespace
+
+absl::StatusOr<Crontab> ParseCrontab(std::string_view text, const CrontabOptions& options) {
+  RETURN_IF_ERROR(LoadZone(options.default_zone).status());
+  ASSIGN_OR_RETURN(const std::vector<Line> lines, SplitLines(text));
+
+  CrontabReader reader(options);
+  std::vector<std::string> errors;
+  for (const Line& line : lines) {
+    if (const absl::Status status = reader.Read(line); !status.ok()) {
+      errors.push_back(fmt::format("line {}: {}", line.number, std::string(status.message())));
+    }
+  }
+  if (errors.empty()) return std::move(reader).Finish();
+
+  if (errors.size() > kMaxErrorsShown) {
+    errors[kMaxErrorsShown] = fmt::format("and {} more", errors.size() - kMaxErrorsShown);
+    errors.resize(kMaxErrorsShown + 1);
+  }
+  return absl::InvalidArgumentError(fmt::to_string(fmt::join(errors, "; ")));
+}
+
+bool IsCrontabJobName(std::string_view name, std::string_view prefix) {
+  const size_t hash_start = prefix.size() + 1;
+  return name.size() == hash_start + kHashDigits && name.starts_with(fmt::format("{}-", prefix)) &&
+         name.find_first_not_of("0123456789abcdef", hash_start) == std::string_view::npos;
+}
+
+}  // namespace taskloop::cron

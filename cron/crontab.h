@@ -1,0 +1,45 @@
+// Reads a crontab as Debian's cron does.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+namespace taskloop::cron {
+
+struct CrontabOptions {
+  bool system = false;  // A user column follows the times, as in /etc/crontab.
+  std::string default_zone = "UTC";
+  std::string prefix = "cron";
+};
+
+// Runs as `shell -c command`.
+struct CrontabJob {
+  int line = 0;
+  // The prefix and a hash of the fields below, so it is the same in every import and version.
+  // Equal jobs in one file get different names.
+  std::string name;
+  std::string expression;  // Expression::Parse accepts it.
+  std::string zone;        // LoadZone accepts it.
+  std::string shell;
+  std::string command;
+  std::string input;
+  std::map<std::string, std::string> environment;
+};
+
+struct Crontab {
+  std::vector<CrontabJob> jobs;
+  std::vector<std::string> warnings;  // What will not work as in cron, such as "line 3: ...".
+};
+
+// The error is one line that gives the bad lines by number.
+absl::StatusOr<Crontab> ParseCrontab(std::string_view text, const CrontabOptions& options);
+
+// Whether an import with `prefix` could have given a job this name. With the prefix "cron",
+// neither "cron-backup" nor a job of the prefix "cron-web" passes.
+bool IsCrontabJobName(std::string_view name, std::string_view prefix);
+
+}  // namespace taskloop::cron
