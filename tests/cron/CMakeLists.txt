@@ -1,0 +1,2 @@
+taskloop_test(cron_test LINK taskloop_cron)
+target_compile_definitions(cron_test PRIVATE TASKLOOP_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}")
