@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "taskloop/core/future.h"
+
+namespace taskloop {
+
+namespace internal {
+class TimerQueue;
+struct TimerEntry;
+}  // namespace internal
+
+// A handle to a scheduled task. Destroying or overwriting it does not cancel the task. Any thread
+// may use it, and it may outlive its loop.
+class Timer {
+ public:
+  Timer() = default;
+
+  // Stops the task from starting again, and destroys it at once, on this thread. A run that has
+  // begun is not interrupted; the loop destroys the task after it. Returns false if no run was left
+  // to prevent, or the handle is empty.
+  bool Cancel();
+
+  // Done when the task will not run again: OK after its only run, CANCELLED after Cancel() or a
+  // shutdown and for an empty handle, or else the reason why it threw or was refused.
+  Future<void> future() const;
+
+ private:
+  friend class internal::TimerQueue;
+
+  std::shared_ptr<internal::TimerQueue> queue_;
+  std::shared_ptr<internal::TimerEntry> entry_;
+};
+
+}  // namespace taskloop
