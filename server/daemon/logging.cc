@@ -1,0 +1,75 @@
+#include "server/daemon/logging.h"
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <absl/strings/ascii.h>
+#include <absl/time/time.h>
+#include <fmt/format.h>
+#include <grpc/support/log.h>
+#include <spdlog/formatter.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "common/utf8.h"
+
+namespace taskloop::server {
+namespace {
+
+// Control characters are escaped in both formats, so that a task's name cannot forge a line.
+std::string EscapeForLog(std::string_view message, LogFormat format) {
+  std::string escaped;
+  for (const char c : ValidUtf8(message)) {
+    if (absl::ascii_iscntrl(c)) {
+      escaped += c == '\n' ? "\\n" : fmt::format("\\u{:04x}", static_cast<int>(c));
+      continue;
+    }
+    if (format == LogFormat::kJson && (c == '"' || c == '\\')) escaped += '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+class LineFormatter : public spdlog::formatter {
+ public:
+  explicit LineFormatter(LogFormat format) : format_(format) {}
+
+  void format(const spdlog::details::log_msg& entry, spdlog::memory_buf_t& line) override {
+    const std::string time =
+        absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(entry.time), absl::UTCTimeZone());
+    const spdlog::string_view_t level = spdlog::level::to_string_view(entry.level);
+    const std::string message = EscapeForLog({entry.payload.data(), entry.payload.size()}, format_);
+    if (format_ == LogFormat::kJson) {
+      fmt::format_to(fmt::appender(line), R"({{"time":"{}","level":"{}","message":"{}"}})", time,
+                     level, message);
+    } else {
+      fmt::format_to(fmt::appender(line), "{} {} {}", time, level, message);
+    }
+    line.push_back('\n');
+  }
+
+  std::unique_ptr<spdlog::formatter> clone() const override {
+    return std::make_unique<LineFormatter>(format_);
+  }
+
+ private:
+  const LogFormat format_;
+};
+
+// gRPC passes on only its errors, unless GRPC_VERBOSITY asks for more.
+void LogForGrpc(gpr_log_func_args* entry) {
+  const bool error = entry->severity == GPR_LOG_SEVERITY_ERROR;
+  spdlog::log(error ? spdlog::level::err : spdlog::level::info, "gRPC: {}", entry->message);
+}
+
+}  // namespace
+
+void SetUpLogging(const Options& options) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("taskloopd"));
+  spdlog::set_formatter(std::make_unique<LineFormatter>(options.log_format));
+  spdlog::set_level(options.log_level);
+  gpr_set_log_function(LogForGrpc);
+}
+
+}  // namespace taskloop::server

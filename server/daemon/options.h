@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <absl/time/time.h>
+#include <spdlog/common.h>
+
+namespace taskloop::server {
+
+enum class LogFormat { kText, kJson };
+
+// The server's settings. ParseOptions has checked each of them.
+struct Options {
+  std::vector<std::string> listen = {"127.0.0.1:7717"};  // Never empty.
+  bool allow_plaintext = false;
+  std::filesystem::path data_dir;
+  std::filesystem::path token_file;  // Empty if not given.
+  std::string token;                 // From TASKLOOP_TOKEN. Empty if not given.
+  int loops = 1;
+  int max_commands = 16;
+  int max_http_calls = 256;
+  std::vector<std::string> http_allow_hosts;
+  int64_t max_queued = 5'000'000;
+  int64_t max_output = 256 * 1024 * 1024;
+  absl::Duration shutdown_timeout = absl::Seconds(30);
+  spdlog::level::level_enum log_level = spdlog::level::info;
+  LogFormat log_format = LogFormat::kText;
+};
+
+// A flag beats its variable, which beats the config file. After --help, --version or a usage error
+// it has printed what there is to say, and returns the exit code.
+std::variant<Options, int> ParseOptions(int argc, char** argv);
+
+}  // namespace taskloop::server

@@ -1,0 +1,130 @@
+#include "server/daemon/settings.h"
+
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <fmt/format.h>
+
+#include "common/status_macros.h"
+#include "common/units.h"
+#include "server/daemon/listen_address.h"
+#include "server/runners/http_call.h"
+
+namespace taskloop::server {
+namespace {
+
+absl::Status Expected(std::string_view what, const std::string& text) {
+  return absl::InvalidArgumentError(fmt::format("expected {}, not '{}'", what, text));
+}
+
+template <typename Integer>
+auto IntegerFrom(Integer min, Integer max) {
+  return [min, max](const std::string& text) -> absl::StatusOr<Integer> {
+    Integer value = 0;
+    if (absl::SimpleAtoi(text, &value) && value >= min && value <= max) return value;
+    return Expected(fmt::format("a number from {} to {}", min, max), text);
+  };
+}
+
+absl::StatusOr<bool> ParseSwitch(const std::string& text) {
+  bool value = false;
+  if (absl::SimpleAtob(text, &value)) return value;
+  return Expected("true or false", text);
+}
+
+// Only a shell expands "~". Taken as it stands, it would make a directory of that name.
+absl::StatusOr<std::filesystem::path> ParsePath(const std::string& text) {
+  if (text.empty() || text.starts_with('~')) return Expected("a path without a leading ~", text);
+  return text;
+}
+
+absl::StatusOr<std::string> ParseHostPattern(const std::string& text) {
+  RETURN_IF_ERROR(HostAllowList::CheckPattern(text));
+  return text;
+}
+
+absl::StatusOr<int64_t> ParsePositiveSize(const std::string& text) {
+  ASSIGN_OR_RETURN(const int64_t bytes, ParseSize(text));
+  if (bytes == 0) return Expected("a size above 0", text);
+  return bytes;
+}
+
+absl::StatusOr<absl::Duration> ParseTimeout(const std::string& text) {
+  ASSIGN_OR_RETURN(const absl::Duration timeout, ParseDuration(text));
+  if (timeout > absl::Hours(24) * 36'500) return Expected("at most 100 years", text);
+  return timeout;
+}
+
+absl::StatusOr<spdlog::level::level_enum> ParseLogLevel(const std::string& text) {
+  const std::string name = absl::AsciiStrToLower(text);
+  if (name == "debug") return spdlog::level::debug;
+  if (name == "info") return spdlog::level::info;
+  if (name == "warn" || name == "warning") return spdlog::level::warn;
+  if (name == "error") return spdlog::level::err;
+  return Expected("debug, info, warning or error", text);
+}
+
+absl::StatusOr<LogFormat> ParseLogFormat(const std::string& text) {
+  const std::string name = absl::AsciiStrToLower(text);
+  if (name == "text") return LogFormat::kText;
+  if (name == "json") return LogFormat::kJson;
+  return Expected("text or json", text);
+}
+
+template <typename Value, typename Parser>
+auto LastInto(Value Options::* field, Parser parse) {
+  return [field, parse](const std::vector<std::string>& values, Options& options) -> absl::Status {
+    ASSIGN_OR_RETURN(options.*field, parse(values.back()));
+    return absl::OkStatus();
+  };
+}
+
+template <typename Parser>
+auto EachInto(std::vector<std::string> Options::* field, Parser parse) {
+  return [field, parse](const std::vector<std::string>& values, Options& options) -> absl::Status {
+    (options.*field).clear();
+    for (const std::string& text : values) {
+      ASSIGN_OR_RETURN(std::string value, parse(text));
+      (options.*field).push_back(std::move(value));
+    }
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+const std::vector<Setting>& Settings() {
+  constexpr bool kRepeatable = true;
+  static const std::vector<Setting> settings = {
+      {"listen", "ADDRESS", "HOST:PORT or unix:PATH; repeatable [127.0.0.1:7717]",
+       EachInto(&Options::listen, ParseListenAddress), kRepeatable},
+      {"allow-plaintext", "", "Allow an address that other machines can reach",
+       LastInto(&Options::allow_plaintext, ParseSwitch)},
+      {"data-dir", "DIR", "Where the data is kept [~/.local/state/taskloop]",
+       LastInto(&Options::data_dir, ParsePath)},
+      {"token-file", "FILE", "Holds the token; or set TASKLOOP_TOKEN [DIR/token]",
+       LastInto(&Options::token_file, ParsePath)},
+      {"loops", "N", "Event loops for the queues [the number of CPUs]",
+       LastInto(&Options::loops, IntegerFrom(1, 1024))},
+      {"max-commands", "N", "Commands at once; 0 runs none here [16]",
+       LastInto(&Options::max_commands, IntegerFrom(0, 100'000))},
+      {"max-http-calls", "N", "HTTP calls at once; 0 makes none [256]",
+       LastInto(&Options::max_http_calls, IntegerFrom(0, 100'000))},
+      {"http-allow-host", "PATTERN", "Hosts that HTTP tasks may call; repeatable [any]",
+       EachInto(&Options::http_allow_hosts, ParseHostPattern), kRepeatable},
+      {"max-queued", "N", "Unfinished executions in all [5000000]",
+       LastInto(&Options::max_queued, IntegerFrom<int64_t>(1, 1'000'000'000'000))},
+      {"max-output", "SIZE", "Output kept for one execution [256MiB]",
+       LastInto(&Options::max_output, ParsePositiveSize)},
+      {"shutdown-timeout", "D", "Time that running tasks get at shutdown [30s]",
+       LastInto(&Options::shutdown_timeout, ParseTimeout)},
+      {"log-level", "LEVEL", "debug, info, warning or error [info]",
+       LastInto(&Options::log_level, ParseLogLevel)},
+      {"log-format", "FORMAT", "text or json [text]",
+       LastInto(&Options::log_format, ParseLogFormat)},
+  };
+  return settings;
+}
+
+}  // namespace taskloop::server
