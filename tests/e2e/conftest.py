@@ -1,0 +1,32 @@
+"""The fixtures of the end-to-end tests. harness.py says how to use a Server."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Server  # noqa: E402
+
+
+@pytest.fixture
+def make_server(tmp_path_factory):
+    """Makes a Server that is not yet started. It takes the arguments of Server but the first."""
+    with contextlib.ExitStack() as servers:
+        def make(*flags, **options):
+            server = Server(tmp_path_factory.mktemp("server"), *flags, **options)
+            return servers.enter_context(contextlib.closing(server))
+
+        yield make
+
+
+@pytest.fixture
+def start_server(make_server):
+    """As make_server, and starts it."""
+    return lambda *flags, **options: make_server(*flags, **options).start()
+
+
+@pytest.fixture
+def server(start_server):
+    """A running Server with the default settings."""
+    return start_server()
