@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <string>
 
 #include <absl/status/statusor.h>
 
@@ -15,7 +17,7 @@ class SupervisorPool;
 // Runs commands so that none of their descendants outlives them, or outlives this program by more
 // than a moment. Each runs under a `taskloop-supervisor` process, which is kept for the next.
 //
-// The program must ignore SIGPIPE. Every Process must be destroyed before its pool.
+// Every Process must be destroyed before its pool.
 class ProcessPool {
  public:
   struct Options {

@@ -30,7 +30,7 @@ class HostAllowList {
 };
 
 // INVALID_ARGUMENT, or PERMISSION_DENIED for a host that is not allowed. The message starts with
-// the field, as in "url: ...", and never holds a header's value or a URL's credentials.
+// the field, as in "url: ...", and holds no credentials.
 absl::Status ValidateHttpCall(const v1::HttpCall& call, const HostAllowList& allowed_hosts);
 
 // Without its credentials, query and fragment. Empty if it is not a URL.

@@ -7,7 +7,7 @@
 
 namespace taskloop::server {
 
-// The machine's own clock. Each alarm holds a descriptor, and needs a loop with I/O.
+// The machine's own clock. An alarm needs a loop with I/O, and holds a descriptor once it is set.
 class SystemWallClock final : public WallClock {
  public:
   absl::Time Now() const override;

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string_view>
+
+#include <absl/status/status.h>
+
+#include "client/outbox.h"
+#include "taskloop/client/client.h"
+#include "taskloop/client/worker.h"
+
+namespace taskloop::client {
+
+class Reconnection;
+
+// A worker's side of the protocol, whatever performs the attempts. It outlives broken streams: it
+// reconnects, claims what it holds and resends what was not acknowledged.
+//
+// The thread in Run reads, and a second one writes. Everything else may be called from any thread.
+// Each assignment must get exactly one Complete, after its other reports.
+class WorkSession {
+ public:
+  // Larger results are refused by the server.
+  static constexpr size_t kMostResultBytes = 1024 * 1024;
+
+  // Gets each message from the server, and may move from it. It must not block.
+  using Listener = std::function<void(v1::WorkResponse&)>;
+
+  WorkSession(const Client& client, const WorkerOptions& options);
+
+  // `offer` gives the handlers and `commands`. Returns OK after Drain or Leave. From then on, or
+  // after an error, reports are dropped.
+  absl::Status Run(const v1::Hello& offer, const Listener& listener);
+
+  void AddOutput(AttemptKey key, v1::Output::Stream stream, std::string_view data);
+  void SetProgress(AttemptKey key, double fraction, std::string_view message);
+  void Complete(AttemptKey key, v1::Completion completion);
+
+  // While it is full, output should be held back. Room only appears just before a Listener call.
+  bool full() const;
+  void AwaitRoom();
+
+  void Drain();
+  // Sends what has been reported so far, and gives up the other attempts.
+  void Leave();
+
+ private:
+  class Stream;
+
+  absl::Status RunStream(Reconnection& reconnection, const Listener& listener);
+  void Accept(const v1::WorkResponse& response);
+  void WriteReports(const std::stop_token& stream_ended, Stream& stream);
+  bool HasNothingLeftToSay() const;
+
+  // Applies `change` to the outbox unless the session has been left, and wakes the writer.
+  template <typename Change>
+  void Update(Change change);
+
+  const std::shared_ptr<Connection> connection_;
+  v1::Hello hello_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable unsent_;
+  std::condition_variable room_;
+  Outbox outbox_;
+  bool left_ = false;
+};
+
+}  // namespace taskloop::client

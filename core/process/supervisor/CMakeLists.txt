@@ -1,0 +1,4 @@
+taskloop_program(taskloop-supervisor)
+# Whatever it loads, a sanitizer above all, would count towards each command's peak memory.
+target_compile_options(taskloop-supervisor PRIVATE -fno-sanitize=all)
+target_link_options(taskloop-supervisor PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc)

@@ -1,0 +1,70 @@
+// taskloop-supervisor runs commands for a ProcessPool, one at a time.
+//
+//   pool ── guard ── supervisor ── command ── ...
+//
+// It splits in two so that whichever half is killed, the other is left to kill the command's tree.
+// Both are subreapers, so no descendant can leave the tree, and both hold the socket and the lock,
+// so these close only when the tree is gone.
+//
+// A command's peak memory is never less than that of the process which forked it. So this program
+// stays small, and loads no library but libc.
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/process/protocol.h"
+#include "core/process/supervisor/process_tree.h"
+#include "core/process/supervisor/supervisor.h"
+
+namespace taskloop::supervision {
+namespace {
+
+bool HideFromCommands(int fd) { return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0; }
+
+void LimitOpenFiles(rlim_t soft_limit) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = soft_limit;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void Guard(pid_t supervisor) {
+  // Under another name, it survives to clean up after `pkill -9 taskloop`.
+  prctl(PR_SET_NAME, "tl-guard");
+  waitpid(supervisor, nullptr, 0);
+}
+
+int Main(int argc, char** argv) {
+  if (argc != 2 || !HideFromCommands(kSocketFd) || !HideFromCommands(kLockFd)) {
+    std::fputs("taskloop-supervisor is started by taskloopd and by `taskloop worker`\n", stderr);
+    return 2;
+  }
+  LimitOpenFiles(std::strtoull(argv[1], nullptr, 10));
+
+  std::array<int, 2> lifeline{};  // Only the guard keeps the end that writes.
+  ProcessTree::AdoptOrphans();
+  const pid_t supervisor = pipe2(lifeline.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (supervisor < 0) {
+    ReportNoSupervisor();
+  } else if (supervisor == 0) {
+    close(lifeline[1]);
+    ProcessTree::AdoptOrphans();
+    Supervise(lifeline[0]);
+  } else {
+    Guard(supervisor);
+  }
+  ProcessTree().Kill();
+  return 0;
+}
+
+}  // namespace
+}  // namespace taskloop::supervision
+
+int main(int argc, char** argv) { return taskloop::supervision::Main(argc, argv); }

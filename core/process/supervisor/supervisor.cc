@@ -1,0 +1,161 @@
+#include "core/process/supervisor/supervisor.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "core/process/protocol.h"
+#include "core/process/supervisor/command.h"
+#include "core/process/supervisor/process_tree.h"
+
+namespace taskloop::supervision {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Deadline = std::optional<Clock::time_point>;
+
+struct Message {
+  Request request;
+  std::array<int, kMaxStreams> streams = {-1, -1, -1};
+  std::vector<char> text;
+};
+
+bool ReceiveAll(void* data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t received = recv(kSocketFd, static_cast<char*>(data) + done, size - done, 0);
+    if (received <= 0) return false;
+    done += received;
+  }
+  return true;
+}
+
+// Empty if the pool has gone.
+std::optional<Message> Receive() {
+  Message message;
+  iovec data{&message.request, sizeof(Request)};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(message.streams))> control{};
+  msghdr header{.msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
+  if (recvmsg(kSocketFd, &header, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof(Request) ||
+      (header.msg_flags & MSG_CTRUNC) != 0) {
+    return std::nullopt;
+  }
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&header)) {
+    std::memcpy(message.streams.data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+  }
+  message.text.resize(message.request.text_size);
+  if (!ReceiveAll(message.text.data(), message.text.size())) return std::nullopt;
+  return message;
+}
+
+bool Send(const Report& report) {
+  return send(kSocketFd, &report, sizeof(report), MSG_NOSIGNAL) == sizeof(report);
+}
+
+timespec TimeUntil(Clock::time_point deadline) {
+  const std::chrono::nanoseconds left = std::max(deadline - Clock::now(), Clock::duration::zero());
+  return {.tv_sec = left.count() / std::nano::den, .tv_nsec = left.count() % std::nano::den};
+}
+
+class Supervisor {
+ public:
+  Supervisor(int guard_lifeline, int child_signals)
+      : guard_lifeline_(guard_lifeline), child_signals_(child_signals) {}
+
+  void Serve() const {
+    for (Event event = Await({}); event != Event::kGuardGone; event = Await({})) {
+      if (event != Event::kRequest) continue;
+      std::optional<Message> message = Receive();
+      if (!message) return;
+      // A stop can cross the report of the command that it was meant for.
+      if (message->request.type == Request::Type::kStop) continue;
+      if (!Run(*std::move(message))) return;
+    }
+  }
+
+ private:
+  enum class Event { kGuardGone, kChildEnded, kRequest, kDeadline };
+
+  Event Await(Deadline deadline) const {
+    std::array<pollfd, 3> fds = {
+        {{guard_lifeline_, POLLIN}, {child_signals_, POLLIN}, {kSocketFd, POLLIN}}};
+    const timespec timeout = deadline ? TimeUntil(*deadline) : timespec{};
+    TEMP_FAILURE_RETRY(ppoll(fds.data(), fds.size(), deadline ? &timeout : nullptr, nullptr));
+    // Children go last, or a command that never stops making orphans could not be stopped.
+    if (fds[0].revents != 0) return Event::kGuardGone;
+    if (fds[2].revents != 0) return Event::kRequest;
+    if (deadline && Clock::now() >= *deadline) return Event::kDeadline;
+    signalfd_siginfo signal{};
+    std::ignore = read(child_signals_, &signal, sizeof(signal));
+    return Event::kChildEnded;
+  }
+
+  // Returns false if the pool or the guard has gone.
+  bool Run(Message message) const {
+    Command command(std::move(message.text), message.request.argument_count, message.streams);
+    ProcessTree tree(command.Launch());
+    if (!command.failure() && !Watch(tree)) return false;
+    tree.Kill();
+    return Send(command.failure().value_or(tree.report()));
+  }
+
+  // Waits until it is time to kill what is left. That is when the command ends, except that after
+  // a stop each descendant keeps its grace: `sh -c` dies at once, but its child has work to save.
+  bool Watch(ProcessTree& tree) const {
+    Deadline kill_time;
+    while (kill_time ? !tree.empty() : !tree.command_ended()) {
+      switch (Await(kill_time)) {
+        case Event::kGuardGone:
+          return false;
+        case Event::kDeadline:
+          return true;
+        case Event::kChildEnded:
+          tree.Reap();
+          break;
+        case Event::kRequest:
+          const std::optional<Message> stop = Receive();
+          if (!stop) return false;
+          if (!kill_time) ProcessTree::Terminate();
+          const auto time = Clock::now() + std::chrono::nanoseconds(stop->request.grace_nanos);
+          kill_time = std::min(kill_time.value_or(time), time);
+      }
+    }
+    return true;
+  }
+
+  const int guard_lifeline_;
+  const int child_signals_;
+};
+
+}  // namespace
+
+void Supervise(int guard_lifeline) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  const int child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+  if (child_signals < 0) {
+    ReportNoSupervisor();
+    return;
+  }
+  Supervisor(guard_lifeline, child_signals).Serve();
+}
+
+void ReportNoSupervisor() { Send({Report::Type::kNoSupervisor, errno}); }
+
+}  // namespace taskloop::supervision

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace taskloop::supervision {
+
+// Serves the pool until its socket closes or `guard_lifeline` does. The caller then kills whatever
+// is still running.
+void Supervise(int guard_lifeline);
+
+// Tells the pool that errno keeps this process from supervising.
+void ReportNoSupervisor();
+
+}  // namespace taskloop::supervision

@@ -1,0 +1,134 @@
+#include "core/process/supervisor_pool.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include <absl/time/clock.h>
+
+#include "core/process/protocol.h"
+
+namespace taskloop {
+namespace {
+
+constexpr size_t kMaxIdleSupervisors = 64;
+constexpr absl::Duration kDismissalPatience = absl::Seconds(2);
+
+// Read before main() can raise it. Commands get this limit, because programs that use select(), or
+// close every descriptor in turn, break under a high one.
+const rlim_t kOriginalFileLimit = [] {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}();
+
+// A session of its own keeps the terminal's signals away.
+void IsolateFromSignals(posix_spawnattr_t& attributes) {
+  sigset_t all;
+  std::memset(&all, 0xff, sizeof(all));  // sigfillset omits two, which glibc would then ignore.
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setsigmask(&attributes, &all);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+}
+
+void PassOnly(int socket, int lock, posix_spawn_file_actions_t& actions) {
+  posix_spawn_file_actions_adddup2(&actions, socket, supervision::kSocketFd);
+  posix_spawn_file_actions_adddup2(&actions, lock, supervision::kLockFd);
+  posix_spawn_file_actions_addclosefrom_np(&actions, supervision::kLockFd + 1);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+  }
+}
+
+// Returns zero or an errno. It gets no environment, since ours may hold a token.
+int SpawnSupervisor(std::string program, int socket, int lock, pid_t& child) {
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  IsolateFromSignals(attributes);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  PassOnly(socket, lock, actions);
+
+  std::string file_limit = std::to_string(kOriginalFileLimit);
+  const std::array<char*, 3> argv = {program.data(), file_limit.data(), nullptr};
+  const std::array<char*, 1> envp = {nullptr};
+  const int error = posix_spawn(&child, argv[0], &actions, &attributes, argv.data(), envp.data());
+
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  return error;
+}
+
+}  // namespace
+
+SupervisorPool::SupervisorPool(std::filesystem::path program, UniqueFd lock)
+    : program_(std::move(program)), lock_(std::move(lock)), loop_({.name = "supervisors"}) {}
+
+SupervisorPool::~SupervisorPool() {
+  idle_.clear();
+  loop_.ShutdownGracefully(absl::ZeroDuration()).Wait().IgnoreError();
+  const absl::Time deadline = absl::Now() + kDismissalPatience;
+  for (const auto& [child, pidfd] : pidfds_) {
+    pollfd ended{pidfd.get(), POLLIN};
+    const timespec left = absl::ToTimespec(std::max(deadline - absl::Now(), absl::ZeroDuration()));
+    ppoll(&ended, 1, &left, nullptr);
+    waitpid(child, nullptr, WNOHANG);
+  }
+}
+
+absl::StatusOr<SupervisorPool::Lease> SupervisorPool::Take() {
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    Lease lease{.socket = std::move(idle_.back()), .reused = true};
+    idle_.pop_back();
+    return lease;
+  }
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot make a socket for a supervisor");
+  }
+  Lease lease{.socket = UniqueFd(ends[0])};
+  absl::Status queued = loop_.Execute([this, theirs = UniqueFd(ends[1])] { SpawnInLoop(theirs); });
+  if (!queued.ok()) return queued;
+  return lease;
+}
+
+void SupervisorPool::Return(UniqueFd socket) {
+  const std::lock_guard lock(mutex_);
+  if (idle_.size() < kMaxIdleSupervisors) idle_.push_back(std::move(socket));
+}
+
+void SupervisorPool::SpawnInLoop(const UniqueFd& socket) {
+  pid_t child = 0;
+  if (const int error = SpawnSupervisor(program_, socket.get(), lock_.get(), child); error != 0) {
+    const supervision::Report report{supervision::Report::Type::kNoSupervisor, error};
+    send(socket.get(), &report, sizeof(report), MSG_NOSIGNAL);
+    return;
+  }
+  UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
+  if (!pidfd) return;  // It works all the same, and leaves a zombie when it ends.
+  loop_.Register(pidfd.get(), EPOLLIN, [this, child](uint32_t) { ReapInLoop(child); });
+  pidfds_[child] = std::move(pidfd);
+}
+
+void SupervisorPool::ReapInLoop(pid_t child) {
+  waitpid(child, nullptr, WNOHANG);
+  loop_.Unregister(pidfds_[child].get());
+  pidfds_.erase(child);
+}
+
+}  // namespace taskloop

@@ -1,0 +1,125 @@
+// What the engine writes to the store.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <absl/time/time.h>
+
+#include "taskloop/v1/admin_service.pb.h"
+#include "taskloop/v1/schedule.pb.h"
+#include "taskloop/v1/task.pb.h"
+
+namespace taskloop::server {
+
+using ExecutionId = int64_t;
+using State = v1::Execution::State;
+
+inline bool IsFinal(State state) { return state >= v1::Execution::STATE_SUCCEEDED; }
+
+// The part of an execution that never changes. All but `task` repeats a field of the task or
+// follows from it, so that a restart or a listing need not read the task itself.
+struct NewExecution {
+  std::string queue;
+  std::string name;
+  std::string key;
+  std::string lane;
+  int32_t priority = 0;
+  std::vector<ExecutionId> after;
+  std::string task;  // A serialized v1::Task.
+
+  std::string idempotency_key;
+  std::string task_hash;  // Only with an idempotency key.
+
+  absl::Time create_time;
+  std::string schedule;
+  std::optional<absl::Time> fire_time;
+};
+
+// Lets a worker keep an attempt while it is disconnected, or the server is down.
+struct Lease {
+  std::string instance_id;  // Empty if there is no lease.
+  absl::Duration grace;
+};
+
+// One step in an execution's life. A field that is not set keeps its stored value.
+struct Change {
+  ExecutionId id = 0;
+  State state = v1::Execution::STATE_QUEUED;
+  bool is_news = true;  // False if the state is the one that watchers already know.
+
+  std::unique_ptr<NewExecution> created;
+  std::optional<int64_t> place;  // In its key's line. Set on joining, with or without a key.
+  std::optional<absl::Time> due_time;
+  std::optional<absl::Time> end_time;
+  std::optional<v1::Execution::CancelCause> cancel_cause;
+  std::optional<std::string> message;
+  std::optional<v1::Attempt> attempt;  // The latest one.
+  Lease lease;                         // Only with a start.
+  std::string result;
+
+  bool starts_attempt() const { return state == v1::Execution::STATE_RUNNING && attempt; }
+
+  // The commit fills these in. That is how the backlog stays out of memory: a task is read by the
+  // commit that starts it, and a status by the commit that someone is waiting for.
+  std::string task;         // With a start.
+  int64_t output_size = 0;  // With a start.
+  bool wants_status = false;
+  std::optional<v1::Execution> status;  // As of this change, if it was wanted.
+};
+
+struct StoredQueue {
+  v1::QueueConfig config;
+  absl::Time last_start = absl::UnixEpoch();  // So that a rate limit holds through a restart.
+};
+
+// The part of a schedule that changes as it fires.
+struct ScheduleState {
+  v1::ScheduleStatus status;                 // Without the spec.
+  absl::Time origin;                         // When the spec was saved.
+  absl::Time next = absl::InfiniteFuture();  // Unlike status.next_time, it is kept while paused.
+  ExecutionId previous = 0;                  // The latest firing's execution, until it ends.
+  std::optional<absl::Time> waiting;         // The firing that `overlap` holds back.
+  std::deque<absl::Time> owed;               // The firings that `catch_up` has yet to run.
+};
+
+struct QueueChange {
+  std::string name;
+  std::optional<StoredQueue> queue;  // Unset deletes it.
+};
+
+struct ScheduleChange {
+  std::string name;
+  std::optional<ScheduleState> state;  // Unset deletes it.
+  std::string spec;                    // A serialized v1::ScheduleSpec; empty if unchanged.
+};
+
+struct Withdrawal {
+  ExecutionId id = 0;
+  std::string queue;
+  std::string idempotency_key;
+};
+
+// Applied in the order of its members. Output can come first because an attempt writes none until
+// its start is committed, and none after its end.
+//
+// A commit that fails may yet have reached the disk. So a batch can be applied twice with the same
+// result, and a refused execution is withdrawn rather than just left out of the next try.
+struct Batch {
+  std::vector<Withdrawal> withdrawals;
+  std::vector<v1::Output> outputs;
+  std::vector<Change> changes;
+  std::vector<QueueChange> queues;
+  std::vector<ScheduleChange> schedules;
+
+  bool empty() const {
+    return withdrawals.empty() && outputs.empty() && changes.empty() && queues.empty() &&
+           schedules.empty();
+  }
+};
+
+}  // namespace taskloop::server

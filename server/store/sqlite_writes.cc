@@ -1,0 +1,159 @@
+#include "server/store/sqlite_writes.h"
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include <absl/strings/str_join.h>
+
+#include "server/store/sqlite_reads.h"
+
+namespace taskloop::server::sqlite {
+namespace {
+
+// SQLite rewrites a whole row to change any of it, so a larger task gets a row of its own.
+constexpr size_t kLargestInlineTask = 512;
+
+constexpr int32_t kAttemptsKept = 100;
+
+void Withdraw(Connection& db, const Withdrawal& withdrawal) {
+  db.Run("DELETE FROM executions WHERE id = ?", withdrawal.id);
+  db.Run("DELETE FROM large_tasks WHERE id = ?", withdrawal.id);
+  db.Run("DELETE FROM idempotency_keys WHERE queue = ? AND key = ? AND execution_id = ?",
+         withdrawal.queue, withdrawal.idempotency_key, withdrawal.id);
+}
+
+void DropOutputBefore(Connection& db, ExecutionId id, int64_t offset) {
+  db.Run("DELETE FROM output WHERE execution_id = ? AND end_offset <= ?", id, offset);
+  db.Run(R"sql(
+      UPDATE output SET data = substr(data, ?2 - end_offset)
+      WHERE rowid = (SELECT rowid FROM output WHERE execution_id = ?1 ORDER BY end_offset LIMIT 1)
+        AND end_offset - length(data) < ?2)sql",
+         id, offset);
+}
+
+void WriteOutput(Connection& db, std::span<const v1::Output> outputs, int64_t max_output) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const v1::Output& output = outputs[i];
+    const ExecutionId id = output.execution_id();
+    const int64_t end = output.offset() + std::ssize(output.data());
+    db.Run("INSERT OR REPLACE INTO output VALUES (?, ?, ?, ?, ?)", id, end, output.attempt(),
+           output.stream(), Blob{output.data()});
+    if (i + 1 < outputs.size() && outputs[i + 1].execution_id() == id) continue;
+    db.Run("UPDATE executions SET output_size = ? WHERE id = ?", end, id);
+    if (end > max_output) DropOutputBefore(db, id, end - max_output);
+  }
+}
+
+std::optional<int32_t> AttemptNumber(const Change& change) {
+  if (!change.attempt) return std::nullopt;
+  return change.attempt->number();
+}
+
+void Insert(Connection& db, const Change& change) {
+  const NewExecution& row = *change.created;
+  std::optional<Blob> inline_task = Blob{row.task};
+  if (row.task.size() > kLargestInlineTask) {
+    db.Run("INSERT OR REPLACE INTO large_tasks VALUES (?, ?)", change.id, Blob{row.task});
+    inline_task.reset();
+  }
+  db.Run(R"sql(
+      INSERT OR REPLACE INTO executions (
+          id, state, queue, key, schedule, lane, priority, name, dependencies, task, create_time,
+          fire_time, due_time, end_time, place, cancel_cause, message, attempts, attempt,
+          lease_holder, lease_grace)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, coalesce(?, 0), coalesce(?, 0),
+              coalesce(?, ''), coalesce(?, 0), ?, ?, ?))sql",
+         change.id, change.state, row.queue, row.key, row.schedule, row.lane, row.priority,
+         row.name, absl::StrJoin(row.after, ","), inline_task, row.create_time, row.fire_time,
+         change.due_time, change.end_time, change.place, change.cancel_cause, change.message,
+         AttemptNumber(change), change.attempt, change.lease.instance_id,
+         absl::ToInt64Microseconds(change.lease.grace));
+  if (!row.idempotency_key.empty()) {
+    db.Run("INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)", row.queue,
+           row.idempotency_key, change.id, row.create_time, Blob{row.task_hash});
+  }
+}
+
+// The row holds only the latest attempt, which for most executions is the only one.
+void ArchiveAttempt(Connection& db, ExecutionId id, int32_t number) {
+  db.Run(R"sql(
+      INSERT OR IGNORE INTO earlier_attempts
+      SELECT id, attempts, attempt FROM executions WHERE id = ? AND attempts = ?)sql",
+         id, number);
+  db.Run("DELETE FROM earlier_attempts WHERE execution_id = ? AND number <= ?", id,
+         number + 1 - kAttemptsKept);
+}
+
+void Start(Connection& db, const Change& change) {
+  const int32_t number = change.attempt->number();
+  if (number > 1) ArchiveAttempt(db, change.id, number - 1);
+  db.Run(R"sql(
+      UPDATE executions
+      SET state = ?, attempts = ?, attempt = ?, attempt_offset = output_size, lease_holder = ?,
+          lease_grace = ?
+      WHERE id = ?)sql",
+         change.state, number, *change.attempt, change.lease.instance_id,
+         absl::ToInt64Microseconds(change.lease.grace), change.id);
+}
+
+void Update(Connection& db, const Change& change) {
+  db.Run(R"sql(
+      UPDATE executions
+      SET state = ?, place = coalesce(?, place), due_time = coalesce(?, due_time), end_time = ?,
+          cancel_cause = coalesce(?, cancel_cause), message = coalesce(?, message),
+          attempts = coalesce(?, attempts), attempt = coalesce(?, attempt), result = ?
+      WHERE id = ?)sql",
+         change.state, change.place, change.due_time, change.end_time, change.cancel_cause,
+         change.message, AttemptNumber(change), change.attempt, Blob{change.result}, change.id);
+}
+
+void WriteChange(Connection& db, Change& change) {
+  if (change.created) {
+    Insert(db, change);
+    if (change.starts_attempt()) change.task = change.created->task;
+  } else if (change.starts_attempt()) {
+    Start(db, change);
+    ReadTaskToStart(db, change);
+  } else {
+    Update(db, change);
+  }
+  if (change.wants_status) change.status = ReadExecution(db, change.id, Detail::kResult);
+}
+
+void WriteQueue(Connection& db, const QueueChange& change) {
+  if (!change.queue) return db.Run("DELETE FROM queues WHERE name = ?", change.name);
+  db.Run("INSERT OR REPLACE INTO queues VALUES (?, ?, ?)", change.name, change.queue->config,
+         change.queue->last_start);
+}
+
+void WriteSchedule(Connection& db, const ScheduleChange& change) {
+  if (!change.state) {
+    db.Run("DELETE FROM schedules WHERE name = ?", change.name);
+    db.Run("DELETE FROM schedule_specs WHERE name = ?", change.name);
+    return;
+  }
+  if (!change.spec.empty()) {
+    db.Run("INSERT OR REPLACE INTO schedule_specs VALUES (?, ?)", change.name, Blob{change.spec});
+  }
+  const ScheduleState& state = *change.state;
+  std::optional<absl::Time> next;
+  if (state.next != absl::InfiniteFuture()) next = state.next;
+  const std::string owed = absl::StrJoin(state.owed, ",", [](std::string* out, absl::Time time) {
+    absl::StrAppend(out, absl::ToUnixMicros(time));
+  });
+  db.Run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?)", change.name, state.status,
+         state.origin, next, state.previous, state.waiting, owed);
+}
+
+}  // namespace
+
+void WriteBatch(Connection& db, Batch& batch, int64_t max_output) {
+  for (const Withdrawal& withdrawal : batch.withdrawals) Withdraw(db, withdrawal);
+  WriteOutput(db, batch.outputs, max_output);
+  for (Change& change : batch.changes) WriteChange(db, change);
+  for (const QueueChange& change : batch.queues) WriteQueue(db, change);
+  for (const ScheduleChange& change : batch.schedules) WriteSchedule(db, change);
+}
+
+}  // namespace taskloop::server::sqlite
