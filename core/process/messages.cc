@@ -97,6 +97,8 @@ ProcessExit ExitOf(const Report& report, const ProcessSpec& spec) {
     case Report::Type::kBadDirectory:
       return StartFailure(fmt::format("cannot enter the working directory '{}': {}",
                                       spec.working_dir, ErrorText(report.code)));
+    case Report::Type::kBadUser:
+      return StartFailure(fmt::format("cannot change user: {}", ErrorText(report.code)));
     case Report::Type::kNoSupervisor:
       break;
   }

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <optional>
 #include <system_error>
 #include <utility>
 
@@ -15,15 +16,20 @@
 #include "core/process/protocol.h"
 #include "core/process/supervised_process.h"
 #include "core/process/supervisor_pool.h"
+#include "core/process/user.h"
 #include "taskloop/core/unique_fd.h"
 
 namespace taskloop {
 namespace {
 
-std::map<std::string, std::string> HostEnvironment() {
+std::map<std::string, std::string> HostEnvironment(const std::optional<User>& run_as) {
   std::map<std::string, std::string> env;
   for (const char* name : {"PATH", "HOME", "USER", "LANG", "TZ"}) {
     if (const char* value = std::getenv(name)) env[name] = value;
+  }
+  if (run_as) {
+    env["HOME"] = run_as->home;
+    env["USER"] = run_as->name;
   }
   return env;
 }
@@ -69,16 +75,24 @@ absl::StatusOr<UniqueFd> OpenLock(const std::filesystem::path& path) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ProcessPool>> ProcessPool::Create(const Options& options) {
+  std::optional<User> run_as;
+  if (!options.run_as.empty()) {
+    absl::StatusOr<User> user = FindUserToRunAs(options.run_as);
+    if (!user.ok()) return user.status();
+    run_as = *std::move(user);
+  }
   absl::StatusOr<std::filesystem::path> program = FindSupervisor(options.supervisor);
   if (!program.ok()) return program.status();
   absl::StatusOr<UniqueFd> lock = OpenLock(options.lock_file);
   if (!lock.ok()) return lock.status();
+  auto supervisors = std::make_unique<SupervisorPool>(*program, run_as, *std::move(lock));
   return std::unique_ptr<ProcessPool>(
-      new ProcessPool(std::make_unique<SupervisorPool>(*std::move(program), *std::move(lock))));
+      new ProcessPool(HostEnvironment(run_as), std::move(supervisors)));
 }
 
-ProcessPool::ProcessPool(std::unique_ptr<SupervisorPool> supervisors)
-    : host_env_(HostEnvironment()), supervisors_(std::move(supervisors)) {}
+ProcessPool::ProcessPool(std::map<std::string, std::string> host_env,
+                         std::unique_ptr<SupervisorPool> supervisors)
+    : host_env_(std::move(host_env)), supervisors_(std::move(supervisors)) {}
 
 ProcessPool::~ProcessPool() = default;
 

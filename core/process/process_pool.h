@@ -26,6 +26,9 @@ class ProcessPool {
     std::filesystem::path lock_file;
     // Defaults to `taskloop-supervisor` in the directory of the running program.
     std::filesystem::path supervisor;
+    // If set, commands run as this user (a name or a uid), with that user's groups, HOME and USER,
+    // and cannot gain privileges. Only root may ask for it.
+    std::string run_as;
   };
 
   // Blocks until the last pool that used `lock_file` has let go of it.
@@ -37,7 +40,8 @@ class ProcessPool {
   std::unique_ptr<Process> Start(EventLoop& loop, ProcessSpec spec, ProcessCallbacks callbacks);
 
  private:
-  explicit ProcessPool(std::unique_ptr<SupervisorPool> supervisors);
+  ProcessPool(std::map<std::string, std::string> host_env,
+              std::unique_ptr<SupervisorPool> supervisors);
 
   const std::map<std::string, std::string> host_env_;
   const std::unique_ptr<SupervisorPool> supervisors_;

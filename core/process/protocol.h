@@ -12,7 +12,8 @@
 namespace taskloop::supervision {
 
 // A supervisor is started with these descriptors, with every signal blocked and at its default
-// action, and with one argument: the soft limit on open files for its commands.
+// action. Its arguments describe its commands: their soft limit on open files and then, if they
+// run as another user, the uid, the gid and the groups.
 inline constexpr int kSocketFd = 3;
 inline constexpr int kLockFd = 4;  // Only held, never used.
 
@@ -37,6 +38,7 @@ struct Report {
     kNoInterpreter,
     kBadProgram,
     kBadDirectory,
+    kBadUser,
     kNoSupervisor,
   };
 

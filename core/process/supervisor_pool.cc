@@ -55,8 +55,18 @@ void PassOnly(int socket, int lock, posix_spawn_file_actions_t& actions) {
   }
 }
 
+std::vector<std::string> SupervisorCommandLine(const std::filesystem::path& program,
+                                               const std::optional<User>& run_as) {
+  std::vector<std::string> words = {program, std::to_string(kOriginalFileLimit)};
+  if (!run_as) return words;
+  words.push_back(std::to_string(run_as->uid));
+  words.push_back(std::to_string(run_as->gid));
+  for (const gid_t group : run_as->groups) words.push_back(std::to_string(group));
+  return words;
+}
+
 // Returns zero or an errno. It gets no environment, since ours may hold a token.
-int SpawnSupervisor(std::string program, int socket, int lock, pid_t& child) {
+int SpawnSupervisor(std::vector<std::string> command_line, int socket, int lock, pid_t& child) {
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   IsolateFromSignals(attributes);
@@ -64,8 +74,8 @@ int SpawnSupervisor(std::string program, int socket, int lock, pid_t& child) {
   posix_spawn_file_actions_init(&actions);
   PassOnly(socket, lock, actions);
 
-  std::string file_limit = std::to_string(kOriginalFileLimit);
-  const std::array<char*, 3> argv = {program.data(), file_limit.data(), nullptr};
+  std::vector<char*> argv(command_line.size() + 1);
+  std::ranges::transform(command_line, argv.begin(), [](std::string& word) { return word.data(); });
   const std::array<char*, 1> envp = {nullptr};
   const int error = posix_spawn(&child, argv[0], &actions, &attributes, argv.data(), envp.data());
 
@@ -76,8 +86,11 @@ int SpawnSupervisor(std::string program, int socket, int lock, pid_t& child) {
 
 }  // namespace
 
-SupervisorPool::SupervisorPool(std::filesystem::path program, UniqueFd lock)
-    : program_(std::move(program)), lock_(std::move(lock)), loop_({.name = "supervisors"}) {}
+SupervisorPool::SupervisorPool(const std::filesystem::path& program,
+                               const std::optional<User>& run_as, UniqueFd lock)
+    : command_line_(SupervisorCommandLine(program, run_as)),
+      lock_(std::move(lock)),
+      loop_({.name = "supervisors"}) {}
 
 SupervisorPool::~SupervisorPool() {
   idle_.clear();
@@ -114,7 +127,8 @@ void SupervisorPool::Return(UniqueFd socket) {
 
 void SupervisorPool::SpawnInLoop(const UniqueFd& socket) {
   pid_t child = 0;
-  if (const int error = SpawnSupervisor(program_, socket.get(), lock_.get(), child); error != 0) {
+  const int error = SpawnSupervisor(command_line_, socket.get(), lock_.get(), child);
+  if (error != 0) {
     const supervision::Report report{supervision::Report::Type::kNoSupervisor, error};
     send(socket.get(), &report, sizeof(report), MSG_NOSIGNAL);
     return;

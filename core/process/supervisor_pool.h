@@ -5,10 +5,13 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include <absl/status/statusor.h>
 
+#include "core/process/user.h"
 #include "taskloop/core/event_loop.h"
 #include "taskloop/core/unique_fd.h"
 
@@ -24,7 +27,8 @@ class SupervisorPool {
   };
 
   // Every supervisor inherits `lock`.
-  SupervisorPool(std::filesystem::path program, UniqueFd lock);
+  SupervisorPool(const std::filesystem::path& program, const std::optional<User>& run_as,
+                 UniqueFd lock);
   // Waits for the supervisors to end, but not for one whose command cannot be killed.
   ~SupervisorPool();
 
@@ -37,7 +41,7 @@ class SupervisorPool {
   void SpawnInLoop(const UniqueFd& socket);
   void ReapInLoop(pid_t child);
 
-  const std::filesystem::path program_;
+  const std::vector<std::string> command_line_;
   const UniqueFd lock_;
 
   std::mutex mutex_;

@@ -8,6 +8,7 @@
 #include <climits>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 #include <utility>
@@ -54,22 +55,25 @@ Command::~Command() {
 
 // posix_spawn would not say whether the directory or the program is missing, search the command's
 // own PATH, or tie the command's life to this process.
-pid_t Command::Launch() {
+pid_t Command::Launch(const Identity& identity) {
   const pid_t pid = vfork();
   if (pid == 0) {
-    failure_ = BecomeCommand();  // The child writes to the memory of its suspended parent.
+    failure_ = BecomeCommand(identity);  // The child writes to the memory of its suspended parent.
     _exit(EXIT_FAILURE);
   }
   if (pid < 0) failure_ = Report{Report::Type::kBadProgram, errno};
   return pid;
 }
 
-Report Command::BecomeCommand() const {
+Report Command::BecomeCommand(const Identity& identity) const {
   setsid();
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // For when the guard is killed along with the supervisor.
-  for (size_t i = 0; i < kMaxStreams; ++i) {
-    if (streams_[i] >= 0) dup2(streams_[i], kStreamFds[i]);
+  for (size_t i = 0; i < kMaxStreams && streams_[i] >= 0; ++i) {
+    identity.Grant(streams_[i]);
+    dup2(streams_[i], kStreamFds[i]);
   }
+  if (!identity.Assume()) return {Report::Type::kBadUser, errno};
+  // For when the guard is killed along with the supervisor. A change of user would clear it.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (*working_dir_ != '\0' && chdir(working_dir_) != 0) {
     return {Report::Type::kBadDirectory, errno};
   }

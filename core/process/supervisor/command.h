@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/process/protocol.h"
+#include "core/process/supervisor/identity.h"
 
 namespace taskloop::supervision {
 
@@ -20,12 +21,12 @@ class Command {
   ~Command();
 
   // Starts it as a child, in a session of its own. Returns its pid, unless `failure()` is set.
-  pid_t Launch();
+  pid_t Launch(const Identity& identity);
   const std::optional<Report>& failure() const { return failure_; }
 
  private:
   // These run between vfork and exec, so they allocate nothing. They return only on failure.
-  Report BecomeCommand() const;
+  Report BecomeCommand(const Identity& identity) const;
   Report SearchPath() const;
   Report Execute(const char* file) const;
 

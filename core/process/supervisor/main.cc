@@ -42,7 +42,7 @@ void Guard(pid_t supervisor) {
 }
 
 int Main(int argc, char** argv) {
-  if (argc != 2 || !HideFromCommands(kSocketFd) || !HideFromCommands(kLockFd)) {
+  if (argc < 2 || !HideFromCommands(kSocketFd) || !HideFromCommands(kLockFd)) {
     std::fputs("taskloop-supervisor is started by taskloopd and by `taskloop worker`\n", stderr);
     return 2;
   }
@@ -56,7 +56,7 @@ int Main(int argc, char** argv) {
   } else if (supervisor == 0) {
     close(lifeline[1]);
     ProcessTree::AdoptOrphans();
-    Supervise(lifeline[0]);
+    Supervise(lifeline[0], Identity({argv + 2, argv + argc}));
   } else {
     Guard(supervisor);
   }

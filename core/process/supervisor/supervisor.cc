@@ -74,8 +74,8 @@ timespec TimeUntil(Clock::time_point deadline) {
 
 class Supervisor {
  public:
-  Supervisor(int guard_lifeline, int child_signals)
-      : guard_lifeline_(guard_lifeline), child_signals_(child_signals) {}
+  Supervisor(int guard_lifeline, int child_signals, const Identity& identity)
+      : guard_lifeline_(guard_lifeline), child_signals_(child_signals), identity_(identity) {}
 
   void Serve() const {
     for (Event event = Await({}); event != Event::kGuardGone; event = Await({})) {
@@ -108,7 +108,7 @@ class Supervisor {
   // Returns false if the pool or the guard has gone.
   bool Run(Message message) const {
     Command command(std::move(message.text), message.request.argument_count, message.streams);
-    ProcessTree tree(command.Launch());
+    ProcessTree tree(command.Launch(identity_));
     if (!command.failure() && !Watch(tree)) return false;
     tree.Kill();
     return Send(command.failure().value_or(tree.report()));
@@ -140,11 +140,12 @@ class Supervisor {
 
   const int guard_lifeline_;
   const int child_signals_;
+  const Identity& identity_;
 };
 
 }  // namespace
 
-void Supervise(int guard_lifeline) {
+void Supervise(int guard_lifeline, const Identity& identity) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
@@ -153,7 +154,7 @@ void Supervise(int guard_lifeline) {
     ReportNoSupervisor();
     return;
   }
-  Supervisor(guard_lifeline, child_signals).Serve();
+  Supervisor(guard_lifeline, child_signals, identity).Serve();
 }
 
 void ReportNoSupervisor() { Send({Report::Type::kNoSupervisor, errno}); }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "core/process/supervisor/identity.h"
+
 namespace taskloop::supervision {
 
 // Serves the pool until its socket closes or `guard_lifeline` does. The caller then kills whatever
 // is still running.
-void Supervise(int guard_lifeline);
+void Supervise(int guard_lifeline, const Identity& identity);
 
 // Tells the pool that errno keeps this process from supervising.
 void ReportNoSupervisor();
