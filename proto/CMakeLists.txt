@@ -2,6 +2,9 @@
 
 file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} taskloop/v1/*.proto)
 
+# Generates the code and compiles nothing, which is enough for clang-tidy and editors.
+add_custom_target(taskloop_generated)
+
 function(generate_library name extension)
   cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" "PROTOC;LINK")
   list(TRANSFORM protos REPLACE "(.+)\\.proto" "${CMAKE_CURRENT_BINARY_DIR}/\\1.${extension}.cc"
@@ -12,7 +15,10 @@ function(generate_library name extension)
     COMMAND protobuf::protoc -I. ${ARG_PROTOC} ${protos}
     DEPENDS ${protos}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  add_custom_target(${name}_generated DEPENDS ${sources})
+  add_dependencies(taskloop_generated ${name}_generated)
   add_library(${name} STATIC ${sources})
+  add_dependencies(${name} ${name}_generated)
   target_include_directories(${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
   target_link_libraries(${name} PUBLIC ${ARG_LINK})
   set_target_properties(${name} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
