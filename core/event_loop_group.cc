@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <mutex>
-#include <string>
 #include <thread>
 #include <utility>
+
+#include <fmt/format.h>
 
 namespace taskloop {
 namespace {
@@ -38,7 +39,7 @@ EventLoopGroup::EventLoopGroup(size_t size, const EventLoop::Options& options) {
   if (size == 0) size = std::max(std::thread::hardware_concurrency(), 1U);
   for (size_t i = 0; i < size; ++i) {
     EventLoop::Options numbered = options;
-    numbered.name += "-" + std::to_string(i);
+    numbered.name = fmt::format("{}-{}", options.name, i);
     loops_.push_back(std::make_unique<EventLoop>(std::move(numbered)));
   }
 }

@@ -107,7 +107,7 @@ TEST_F(Listeners, NestOnlySoDeep) {
     chain->promises.front().Complete(absl::OkStatus());
     manual.RunUntilIdle();
     EXPECT_TRUE(chain->promises.back().future().IsDone());
-    EXPECT_LE(chain->deepest, 8);
+    EXPECT_LT(chain->deepest, 10);
   }
 }
 

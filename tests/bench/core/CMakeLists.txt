@@ -1,0 +1,1 @@
+taskloop_program(core_bench LINK taskloop_process benchmark::benchmark_main fmt::fmt)
