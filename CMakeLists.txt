@@ -32,6 +32,7 @@ endif()
 if(TASKLOOP_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tests/fuzz)
   if(TASKLOOP_GRPC)
     add_subdirectory(client/examples/cpp)
     set_target_properties(example_client example_worker example_loop

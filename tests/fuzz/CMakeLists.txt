@@ -1,0 +1,16 @@
+# scripts/fuzz runs these. Without libFuzzer they are only compiled, so that they keep up.
+function(taskloop_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINK")
+  if(TASKLOOP_SANITIZE MATCHES fuzzer)
+    taskloop_program(${name} SOURCES ${name}.cc ${ARG_SOURCES} LINK ${ARG_LINK})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT)
+    taskloop_configure_target(${name} SOURCES ${name}.cc LINK ${ARG_LINK})
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
+endfunction()
+
+taskloop_fuzzer(cron_expression_fuzzer LINK taskloop_cron)
+taskloop_fuzzer(crontab_fuzzer LINK taskloop_cron)
+taskloop_fuzzer(units_fuzzer LINK taskloop_common)
