@@ -84,8 +84,9 @@ class Server:
     """One taskloopd. Its address, data directory, log and stubs last through restarts.
 
     `tasks`, `schedules`, `admin` and `workers` are stubs that send the token. `channel` and
-    `health` do not. `flags`, `env` and `wrapper` (a command to put before the program, such as
-    prlimit) may be changed before the next start. `token` is for a server that is given its own.
+    `health` do not. `program`, `flags`, `env` and `wrapper` (a command to put before the program,
+    such as prlimit) may be changed before the next start. `token` is for a server that is given
+    its own.
     """
 
     def __init__(self, directory, *flags, env=None, wrapper=(), token=None):
@@ -104,6 +105,7 @@ class Server:
         self.port = self._reservation.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
 
+        self.program = BIN_DIR / "taskloopd"
         self.flags = list(flags)
         self.wrapper = list(wrapper)
         self.env = {"TASKLOOP_LISTEN": self.address, "TASKLOOP_DATA_DIR": self.data_dir,
@@ -131,7 +133,7 @@ class Server:
         assert self.process is None, "it is already running"
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.wrapper, BIN_DIR / "taskloopd", *map(str, self.flags)], cwd=self.directory,
+                [*self.wrapper, self.program, *map(str, self.flags)], cwd=self.directory,
                 env=self._environment(self.env), stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def start(self):
