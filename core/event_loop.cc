@@ -35,6 +35,8 @@ EventLoop::~EventLoop() {
 
 absl::Status EventLoop::Execute(LoopTask task) { return body_->Execute(task); }
 
+internal::SlotClaim EventLoop::TryClaimSlot() { return body_->TryClaimSlot(); }
+
 absl::Status EventLoop::RunInLoop(LoopTask task) {
   if (!InEventLoop()) return body_->Execute(task);
   internal::RunAndLogException(task);

@@ -15,8 +15,6 @@ using Pushed = TaskQueue::Pushed;
 // Reading the clock costs more than a small task does.
 constexpr size_t kRunsPerBudgetCheck = 64;
 
-thread_local const LoopBody* current_loop = nullptr;
-
 }  // namespace
 
 std::shared_ptr<LoopBody> LoopBody::Make(EventLoop::Options options, const ManualClock* clock) {
@@ -30,9 +28,14 @@ std::shared_ptr<LoopBody> LoopBody::Make(EventLoop::Options options, const Manua
 LoopBody::LoopBody(EventLoop::Options options, const ManualClock* clock)
     : options_(std::move(options)), clock_(clock) {}
 
-const LoopBody* LoopBody::Current() { return current_loop; }
-
 // Accepting work
+
+absl::Status LoopBody::Execute(LoopTask& task) {
+  const SlotClaim claim = TryClaimSlot();
+  if (!claim) return Enqueue(task, options_.max_pending_tasks);
+  claim.Fill(std::move(task));
+  return absl::OkStatus();
+}
 
 absl::Status LoopBody::Enqueue(LoopTask& task, size_t limit) {
   if (!launched_.load(std::memory_order_acquire)) [[unlikely]] {
@@ -54,7 +57,7 @@ absl::Status LoopBody::ExecuteAfterRound(LoopTask& task) {
   return absl::OkStatus();
 }
 
-Timer LoopBody::Schedule(absl::Duration delay, Repetition repetition, LoopTask& task) {
+Timer LoopBody::Schedule(absl::Duration delay, const Repetition& repetition, LoopTask& task) {
   if (repetition.kind != Repetition::kOnce && repetition.period < absl::Nanoseconds(1)) {
     return timers_->Refuse(absl::InvalidArgumentError(
         fmt::format("the period is {}; it must be positive", FormatDuration(repetition.period))));
@@ -122,27 +125,34 @@ absl::Status LoopBody::Launch() {
 // Rounds
 
 void LoopBody::RunUntilTerminated() {
-  current_loop = this;
+  current_ = this;
   while (state() != State::kTerminated) {
     WaitForWork();
     RunRound();
   }
-  current_loop = nullptr;
+  current_ = nullptr;
 }
 
 void LoopBody::RunManualRound() {
   if (!EnsureStarted().ok() || state() == State::kTerminated) return;
-  const LoopBody* outer = std::exchange(current_loop, this);
+  const LoopBody* outer = std::exchange(current_, this);
   poller_->Wait(kAtOnce);
   RunRound();
-  current_loop = outer;
+  current_ = outer;
 }
 
 void LoopBody::WaitForWork() {
   // The first look keeps the mark off a busy loop, and the second closes the race.
   const bool sleep = !HasWork() && tasks_.TrySleep() && !HasWork();
+  if (sleep) ShedSpares();
   poller_->Wait(sleep ? NextDeadline().value_or(kNever) : kAtOnce);
   tasks_.ClearAsleep();
+}
+
+void LoopBody::ShedSpares() {
+  tasks_.ShedSpares();
+  tail_tasks_.ShedSpares();
+  timers_->ShedSpares();
 }
 
 bool LoopBody::HasWork() const {
@@ -184,7 +194,8 @@ bool LoopBody::RunTasks() {
     if (tasks_.Run(batch) < batch) break;
     ran += batch;
     if (ran % kRunsPerBudgetCheck == 0 && Now() >= stop) break;
-    seen = seen > batch ? seen - batch : tasks_.size();
+    seen -= batch;
+    if (seen == 0) seen = IsUnlimited() ? tasks_.Gather() : tasks_.size();
   }
   return true;
 }

@@ -34,13 +34,18 @@ class LoopBody {
   LoopBody(EventLoop::Options options, const ManualClock* clock);
 
   // The loop whose round this thread is in, if any.
-  static const LoopBody* Current();
+  static const LoopBody* Current() { return current_; }
   bool InLoop() const { return Current() == this; }
 
   // Any thread. These are the workings of EventLoop's methods.
-  absl::Status Execute(LoopTask& task) { return Enqueue(task, options_.max_pending_tasks); }
+  absl::Status Execute(LoopTask& task);
+  SlotClaim TryClaimSlot() {
+    if (!IsUnlimited()) return {};
+    if (InLoop()) return tasks_.ClaimOwn();
+    return launched_.load(std::memory_order_acquire) ? tasks_.TryClaimShared() : SlotClaim();
+  }
   absl::Status ExecuteAfterRound(LoopTask& task);
-  Timer Schedule(absl::Duration delay, Repetition repetition, LoopTask& task);
+  Timer Schedule(absl::Duration delay, const Repetition& repetition, LoopTask& task);
   absl::Status AddShutdownHook(LoopTask& hook);
   Future<void> ShutdownGracefully(absl::Duration quiet_period, absl::Duration timeout);
   TimePoint Now() const { return clock_.Now(); }
@@ -70,6 +75,8 @@ class LoopBody {
     TimePoint deadline;
   };
 
+  // A limit holds only if every task takes the queue's shared lane.
+  bool IsUnlimited() const { return options_.max_pending_tasks == TaskQueue::kNoLimit; }
   absl::Status Enqueue(LoopTask& task, size_t limit);
   absl::Status Rejection(TaskQueue::Pushed pushed) const;
   void WakeIfAsleep();
@@ -80,6 +87,7 @@ class LoopBody {
 
   void RunUntilTerminated();
   void WaitForWork();
+  void ShedSpares();
   void RunRound();
   void RunDueTimers();
   bool RunTasks();
@@ -88,6 +96,8 @@ class LoopBody {
   void AdvanceShutdown(bool ran_tasks);
   TimePoint ClosingTime() const;
   void CloseAndTerminate();
+
+  static inline thread_local const LoopBody* current_ = nullptr;
 
   const EventLoop::Options options_;
   const LoopClock clock_;

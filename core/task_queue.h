@@ -6,22 +6,27 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <utility>
-#include <vector>
 
+#include "core/spares.h"
 #include "taskloop/core/loop_task.h"
 
 namespace taskloop::internal {
 
-// A FIFO of tasks with many producers and one consumer: linked chunks of slots that hold the tasks
-// inline.
+// A FIFO of tasks with many producers and one consumer. It has two lanes, each made of linked
+// chunks of slots that hold the tasks inline.
 //
-// One word, `tail_`, holds the number of slots ever claimed and three flags. So a single
-// compare-and-swap gives a task its place in the order, proves that the queue is open, and tells
-// exactly one producer that the consumer must be woken. The producer then fills its slot and marks
-// it ready. It touches a chunk only while it owns an unready slot there, which is why the consumer
-// may recycle a chunk as soon as it has run the last slot.
+// The shared lane is for any thread. One word, `tail_`, holds the number of slots ever claimed and
+// three flags. So a single compare-and-swap gives a task its place in the order, proves that the
+// queue is open, and tells exactly one producer that the consumer must be woken. The producer then
+// fills its slot and marks it ready. It touches a chunk only while it owns an unready slot there,
+// which is why the consumer may recycle a chunk as soon as it has run the last slot.
+//
+// The own lane spares the consumer that compare-and-swap.
+//
+// A slot's `sequence` is how many shared slots had been claimed once it was. An own task runs after
+// exactly those, so the two lanes make one order. In the shared lane it is the slot's index plus
+// one, and marks it ready; what is left in a recycled chunk is always less.
 class TaskQueue {
  public:
   enum class Pushed { kYes, kYesWakeConsumer, kFull, kClosed };
@@ -30,88 +35,110 @@ class TaskQueue {
   TaskQueue();
   ~TaskQueue();
 
-  // Any thread. `task` is moved from only if it is accepted.
+  // Any thread. `task` is moved from only if it is accepted. The limit is on the shared lane.
   Pushed Push(LoopTask& task, size_t limit = kNoLimit) noexcept;
+  // Any thread. The usual case of a Push with no limit. It grants nothing if there is a flag to
+  // heed, a chunk to add or a race to run again.
+  SlotClaim TryClaimShared();
   // Any thread. True if the consumer was asleep, in which case the caller must wake it.
   bool ClearAsleep();
-  // Any thread. Every Push from now on is refused.
-  void Close();
-
   // Any thread. A task is taken when it starts to run.
-  uint64_t taken() const { return head_.load(std::memory_order_acquire); }
+  uint64_t taken() const { return shared_.head.load() + own_.head.load(); }
   size_t size() const;
+  void ShedSpares();
 
-  // Consumer only. Runs up to `count` tasks, and returns how many. It stops early at a slot that is
+  // The rest is for the consumer only.
+
+  // Grants a slot unless the queue is closed.
+  SlotClaim ClaimOwn();
+  // Runs `count` tasks, at most size(), and returns how many ran. It stops early at a slot that is
   // still being filled, because the thread that fills it may have been descheduled.
   size_t Run(size_t count);
-  // Consumer only. Runs exactly the tasks that are queued now, and returns how many.
+  // Runs exactly the tasks that are queued now, and returns how many.
   size_t RunQueued();
-  // Consumer only. Destroys the tasks of a closed queue.
-  void Discard();
-  // Consumer only. Marks the consumer asleep, unless the queue holds a task.
+  // As size(), but if other threads are streaming tasks in, it first lets them get ahead.
+  size_t Gather();
+  // Marks the consumer asleep, unless the queue holds a task.
   bool TrySleep();
+  // Every push from now on is refused.
+  void Close();
+  // Destroys the tasks of a closed queue.
+  void Discard();
 
  private:
   static constexpr size_t kCacheLine = 64;
   static constexpr size_t kChunkSlots = 256;
-  static constexpr size_t kMaxSpareChunks = 256;  // 4 MiB.
+  // A slot's cache line is usually on the other core, so both ends ask for it this far ahead.
+  static constexpr size_t kPrefetchSlots = 16;
 
   static constexpr uint64_t kAsleep = 1;
   static constexpr uint64_t kClosed = 2;
   static constexpr uint64_t kGrowing = 4;  // Whoever claimed a last slot is linking the next chunk.
   static constexpr uint64_t kOneSlot = 8;
 
-  struct alignas(kCacheLine) Slot {
-    LoopTask task;
-    // The slot is ready when this is its index plus one, so a recycled chunk needs no clearing.
-    std::atomic<uint64_t> sequence = 0;
-  };
   struct Chunk {
-    std::array<Slot, kChunkSlots> slots;
+    TaskSlot* SlotToFill(uint64_t index) {
+      const size_t place = index % kChunkSlots;
+      if (place + kPrefetchSlots < kChunkSlots) PrefetchForWriting(slots[place + kPrefetchSlots]);
+      return &slots[place];
+    }
+    TaskSlot* SlotToTake(uint64_t index) {
+      const size_t place = index % kChunkSlots;
+      if (place + kPrefetchSlots < kChunkSlots) __builtin_prefetch(&slots[place + kPrefetchSlots]);
+      return &slots[place];
+    }
+
+    std::array<TaskSlot, kChunkSlots> slots;
     std::unique_ptr<Chunk> next;
+  };
+  // The consumer's end of a lane.
+  struct Lane {
+    std::atomic<uint64_t> head = 0;
+    std::unique_ptr<Chunk> chunk = std::make_unique<Chunk>();
   };
 
   static bool IsLastOfChunk(uint64_t index) { return index % kChunkSlots == kChunkSlots - 1; }
-  bool IsFull(uint64_t index, size_t limit) const {
-    return limit != kNoLimit && index >= limit && index - limit >= taken();
-  }
+  static void PrefetchForWriting(const TaskSlot& slot) { __builtin_prefetch(&slot, 1); }
+  bool IsFull(uint64_t index, size_t limit) const;
+  bool OwnIsEmpty() const { return own_.head.load() == own_tail_.load(); }
 
-  template <typename Consumer>
-  size_t Take(size_t count, Consumer consume);
-  void Grow(Chunk& last);
-  void RetireHeadChunk();
+  size_t Take(size_t count, auto consume);
+  size_t TakeSome(size_t count, auto consume);
+  size_t TakeFrom(Lane& lane, size_t count, auto sequence_of, auto consume);
+  // Returns `last`. As a tail call it leaves ClaimOwn no registers to save.
+  [[gnu::noinline]] SlotClaim GrowOwn(SlotClaim last) noexcept;
+  Chunk* LinkAfter(Chunk& last);
+  void RetireChunk(Lane& lane);
 
-  alignas(kCacheLine) std::atomic<uint64_t> tail_ = 0;
+  alignas(2 * kCacheLine) std::atomic<uint64_t> tail_ = 0;
   std::atomic<Chunk*> tail_chunk_;
 
-  alignas(kCacheLine) std::atomic<uint64_t> head_ = 0;
-  std::unique_ptr<Chunk> head_chunk_;
+  alignas(2 * kCacheLine) Lane shared_;
+  Lane own_;
+  std::atomic<uint64_t> own_tail_ = 0;
+  Chunk* own_tail_chunk_ = own_.chunk.get();
+  uint64_t head_at_last_gather_ = 0;
 
-  alignas(kCacheLine) std::mutex spares_mutex_;
-  std::vector<std::unique_ptr<Chunk>> spares_;
+  alignas(2 * kCacheLine) std::mutex spares_mutex_;
+  Spares<Chunk> spares_;
 };
 
-inline TaskQueue::Pushed TaskQueue::Push(LoopTask& task, size_t limit) noexcept {
+inline SlotClaim TaskQueue::TryClaimShared() {
   uint64_t tail = tail_.load(std::memory_order_acquire);
-  while (true) {
-    const uint64_t index = tail / kOneSlot;
-    if ((tail & kClosed) != 0) return Pushed::kClosed;
-    if (IsFull(index, limit)) return Pushed::kFull;
-    if ((tail & kGrowing) != 0) {
-      std::this_thread::yield();
-      tail = tail_.load(std::memory_order_acquire);
-      continue;
-    }
-    Chunk* chunk = tail_chunk_.load(std::memory_order_acquire);
-    const uint64_t claimed = (index + 1) * kOneSlot | (IsLastOfChunk(index) ? kGrowing : 0);
-    if (!tail_.compare_exchange_weak(tail, claimed)) continue;
+  const uint64_t index = tail / kOneSlot;
+  if (tail % kOneSlot != 0 || IsLastOfChunk(index)) return {};
+  Chunk& chunk = *tail_chunk_.load(std::memory_order_acquire);
+  if (!tail_.compare_exchange_weak(tail, tail + kOneSlot)) return {};
+  return {chunk.SlotToFill(index), index + 1};
+}
 
-    if (IsLastOfChunk(index)) Grow(*chunk);
-    Slot& slot = chunk->slots[index % kChunkSlots];
-    std::construct_at(&slot.task, std::move(task));  // The old one is empty: no need to read it.
-    slot.sequence.store(index + 1, std::memory_order_release);
-    return (tail & kAsleep) != 0 ? Pushed::kYesWakeConsumer : Pushed::kYes;
-  }
+inline SlotClaim TaskQueue::ClaimOwn() {
+  const uint64_t tail = tail_.load(std::memory_order_acquire);
+  if ((tail & kClosed) != 0) return {};
+  const uint64_t index = own_tail_.load(std::memory_order_relaxed);
+  const SlotClaim claim = {own_tail_chunk_->SlotToFill(index), tail / kOneSlot};
+  own_tail_.store(index + 1, std::memory_order_release);
+  return IsLastOfChunk(index) ? GrowOwn(claim) : claim;
 }
 
 }  // namespace taskloop::internal

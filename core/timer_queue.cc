@@ -19,25 +19,28 @@ absl::Status RunTimerTask(LoopTask& task) {
 
 }  // namespace
 
-Timer TimerQueue::Add(TimePoint deadline, Repetition repetition, LoopTask&& task) {
-  auto entry = std::make_shared<TimerEntry>(repetition, std::move(task));
-  if (Lock lock(mutex_); closed_) {
-    Finish(*entry, absl::CancelledError(), std::move(lock));
+Timer TimerQueue::Add(TimePoint deadline, const Repetition& repetition, LoopTask&& task) {
+  Timer timer = NewTimer();
+  TimerEntry& entry = *timer.entry_;
+  entry.repetition = repetition;
+  entry.task = std::move(task);
+  if (Lock lock(lock_); closed_) {
+    Finish(entry, absl::CancelledError(), std::move(lock));
   } else {
-    heap_.Insert(entry.get(), deadline);
-    entry->self = entry;
+    entry.phase = Phase::kPending;
+    heap_.Insert(&entry, deadline);
   }
-  return HandleFor(std::move(entry));
+  return timer;
 }
 
 Timer TimerQueue::Refuse(absl::Status reason) {
-  auto entry = std::make_shared<TimerEntry>(Repetition(), LoopTask());
-  Finish(*entry, std::move(reason), Lock(mutex_));
-  return HandleFor(std::move(entry));
+  Timer timer = NewTimer();
+  timer.entry_->outcome = std::move(reason);
+  return timer;
 }
 
 bool TimerQueue::Cancel(TimerEntry& entry) {
-  Lock lock(mutex_);
+  Lock lock(lock_);
   if (entry.phase == Phase::kPending) {
     heap_.Erase(&entry);
     Finish(entry, absl::CancelledError(), std::move(lock));
@@ -51,33 +54,51 @@ bool TimerQueue::Cancel(TimerEntry& entry) {
 }
 
 Future<void> TimerQueue::FutureOf(TimerEntry& entry) {
-  const Lock lock(mutex_);
+  const Lock lock(lock_);
   if (entry.phase == Phase::kOver) {
     Promise<void> finished(loop_);
     finished.Complete(entry.outcome);
     return finished.future();
   }
-  if (!entry.promise.has_value()) entry.promise.emplace(loop_);
+  if (entry.promise == nullptr) entry.promise = std::make_unique<Promise<void>>(loop_);
   return entry.promise->future();
 }
 
+void TimerQueue::AddHandle(TimerEntry& entry) {
+  const Lock lock(lock_);
+  ++entry.handles;
+}
+
+void TimerQueue::DropHandle(TimerEntry& entry) {
+  std::shared_ptr<TimerQueue> self;  // It may destroy the queue, so it outlasts the lock.
+  const Lock lock(lock_);
+  if (--entry.handles > 0 || entry.phase != Phase::kOver) return;
+  spares_.Give(std::unique_ptr<TimerEntry>(&entry));
+  if (--entries_in_use_ == 0) self = std::move(self_);
+}
+
 std::optional<TimePoint> TimerQueue::NextDeadline() const {
-  const Lock lock(mutex_);
+  const Lock lock(lock_);
   if (heap_.empty()) return std::nullopt;
   return heap_.first_deadline();
 }
 
 size_t TimerQueue::size() const {
-  const Lock lock(mutex_);
+  const Lock lock(lock_);
   return heap_.size();
 }
 
+void TimerQueue::ShedSpares() {
+  const Lock lock(lock_);
+  spares_.Shed();
+}
+
 bool TimerQueue::RunOneDue(TimePoint now, LoopClock clock) {
-  Lock lock(mutex_);
+  Timer timer;  // It outlasts the lock, which its destructor takes.
+  Lock lock(lock_);
   if (heap_.empty() || heap_.first_deadline() > now) return false;
   const TimePoint deadline = heap_.first_deadline();
-  auto& entry = static_cast<TimerEntry&>(*heap_.first());
-  heap_.Erase(&entry);
+  TimerEntry& entry = TakeFirst(timer);
   entry.phase = Phase::kRunning;
 
   lock.unlock();
@@ -98,31 +119,42 @@ bool TimerQueue::RunOneDue(TimePoint now, LoopClock clock) {
 
 void TimerQueue::Close() {
   while (true) {
-    Lock lock(mutex_);
+    Timer timer;
+    Lock lock(lock_);
     closed_ = true;
     if (heap_.empty()) return;
-    auto& entry = static_cast<TimerEntry&>(*heap_.first());
-    heap_.Erase(&entry);
-    Finish(entry, absl::CancelledError(), std::move(lock));
+    Finish(TakeFirst(timer), absl::CancelledError(), std::move(lock));
   }
 }
 
-Timer TimerQueue::HandleFor(std::shared_ptr<TimerEntry> entry) {
+Timer TimerQueue::NewTimer() {
   Timer timer;
-  timer.queue_ = shared_from_this();
-  timer.entry_ = std::move(entry);
+  const Lock lock(lock_);
+  timer.entry_ = spares_.Take().release();
+  timer.entry_->queue = this;
+  timer.entry_->handles = 1;
+  if (entries_in_use_++ == 0) self_ = shared_from_this();
   return timer;
 }
 
-// Destroying the task may destroy the last handle, so `self` holds the entry to the end. Nobody
-// else touches the task or the promise of an entry that is over.
+TimerEntry& TimerQueue::TakeFirst(Timer& handle) {
+  auto& entry = static_cast<TimerEntry&>(*heap_.first());
+  heap_.Erase(&entry);
+  ++entry.handles;
+  handle.entry_ = &entry;
+  return entry;
+}
+
+// The caller holds a handle, but the task may own it. So all that is needed leaves the entry before
+// the task is destroyed. Nobody else touches the task of an entry that is over.
 void TimerQueue::Finish(TimerEntry& entry, absl::Status outcome, Lock lock) {
-  const std::shared_ptr<TimerEntry> self = std::move(entry.self);
   entry.phase = Phase::kOver;
-  entry.outcome = std::move(outcome);
+  entry.outcome = outcome;
+  const std::unique_ptr<Promise<void>> promise = std::move(entry.promise);
   lock.unlock();
-  entry.task.Reset();
-  if (entry.promise.has_value()) entry.promise->Complete(entry.outcome);
+  LoopTask task = std::move(entry.task);
+  task.Reset();
+  if (promise != nullptr) promise->Complete(std::move(outcome));
 }
 
 }  // namespace taskloop::internal

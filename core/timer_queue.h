@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,6 +11,8 @@
 #include <absl/time/time.h>
 
 #include "core/clock.h"
+#include "core/spares.h"
+#include "core/spin_lock.h"
 #include "core/timer_heap.h"
 #include "taskloop/core/future.h"
 #include "taskloop/core/loop_task.h"
@@ -23,36 +26,40 @@ struct Repetition {
   absl::Duration period;
 };
 
-// One timer. Its queue's mutex guards it, except that the loop has `task` to itself during a run.
+// One timer. It is in use until it is over and has no handle. Its queue's lock guards it, except
+// that the loop has `task` to itself during a run.
 struct TimerEntry : TimerHeap::Node {
   enum class Phase { kPending, kRunning, kCancelledWhileRunning, kOver };
 
-  TimerEntry(Repetition repetition, LoopTask&& task)
-      : repetition(repetition), task(std::move(task)) {}
-
-  Phase phase = Phase::kPending;  // It is in the heap exactly when pending.
-  const Repetition repetition;
+  TimerQueue* queue = nullptr;
+  uint32_t handles = 0;
+  Phase phase = Phase::kOver;  // It is in the heap exactly when pending.
+  Repetition repetition;
   LoopTask task;
-  std::shared_ptr<TimerEntry> self;      // Keeps it alive until it is over.
-  std::optional<Promise<void>> promise;  // Made on demand: few timers are asked for a future.
-  absl::Status outcome;                  // Set when it is over.
+  std::unique_ptr<Promise<void>> promise;  // Made on demand: few timers are asked for a future.
+  absl::Status outcome;                    // Set when it is over.
 };
 
 // The timers of one loop. Any thread adds and cancels, so neither waits behind queued tasks. No
-// user's code runs under the mutex, not even a destructor. Handles share the queue, which lets them
-// outlive the loop.
+// user's code runs under the lock, not even a move or a destructor. The queue lives while any entry
+// is in use, which lets handles outlive the loop.
 class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
  public:
   explicit TimerQueue(std::weak_ptr<LoopBody> loop) : loop_(std::move(loop)) {}
 
-  Timer Add(TimePoint deadline, Repetition repetition, LoopTask&& task);
+  Timer Add(TimePoint deadline, const Repetition& repetition, LoopTask&& task);
   // A timer that is already over, for this reason.
   Timer Refuse(absl::Status reason);
+
+  // For a handle of `entry`.
   bool Cancel(TimerEntry& entry);
   Future<void> FutureOf(TimerEntry& entry);
+  void AddHandle(TimerEntry& entry);
+  void DropHandle(TimerEntry& entry);
 
   std::optional<TimePoint> NextDeadline() const;
   size_t size() const;
+  void ShedSpares();
 
   // Loop only. Runs the earliest timer if it is due by `now`, and says whether it was.
   bool RunOneDue(TimePoint now, LoopClock clock);
@@ -60,14 +67,19 @@ class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
   void Close();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<SpinLock>;
 
-  Timer HandleFor(std::shared_ptr<TimerEntry> entry);
+  Timer NewTimer();
+  // Under the lock. Takes the earliest out of the heap, and points an empty handle at it.
+  TimerEntry& TakeFirst(Timer& handle);
   static void Finish(TimerEntry& entry, absl::Status outcome, Lock lock);
 
   const std::weak_ptr<LoopBody> loop_;
-  mutable std::mutex mutex_;
+  mutable SpinLock lock_;
   TimerHeap heap_;
+  Spares<TimerEntry> spares_;
+  size_t entries_in_use_ = 0;
+  std::shared_ptr<TimerQueue> self_;  // Set while any is.
   bool closed_ = false;
 };
 

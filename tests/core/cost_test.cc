@@ -62,6 +62,16 @@ TEST_F(Allocation, ALargeTaskNeedsOne) {
   EXPECT_EQ(ToPostAndRun(10, [large = std::array<char, 49>()] { return large[0]; }), 10);
 }
 
+TEST_F(Allocation, TheLoopsOwnTasksAndTimersNeedNone) {
+  const auto post_more = [&] {
+    loop.Execute([] {}).IgnoreError();
+    loop.Schedule(ZeroDuration(), [] {});
+  };
+  ToPostAndRun(2000, post_more);
+
+  EXPECT_EQ(ToPostAndRun(1000, post_more), 0);
+}
+
 TEST(SystemCalls, ABusyLoopCostsItsProducersNone) {
   std::latch busy(1);
   std::latch release(1);

@@ -14,8 +14,12 @@ namespace {
 
 using Pushed = TaskQueue::Pushed;
 
+// As a loop does it.
 Pushed PushTo(TaskQueue& queue, LoopTask task, size_t limit = TaskQueue::kNoLimit) {
-  return queue.Push(task, limit);
+  const SlotClaim claim = limit == TaskQueue::kNoLimit ? queue.TryClaimShared() : SlotClaim();
+  if (!claim) return queue.Push(task, limit);
+  claim.Fill(std::move(task));
+  return Pushed::kYes;
 }
 
 // Runs `produce(number)` on more threads than there are cores, and consumes until they end.
@@ -34,7 +38,7 @@ void ProduceAndConsume(TaskQueue& queue, F produce) {
   while (producing > 0) {
     if (queue.Run(queue.size()) == 0) std::this_thread::yield();
   }
-  queue.RunQueued();
+  while (queue.size() > 0) queue.RunQueued();
 }
 
 constexpr int kPushes = 10'000;
@@ -50,6 +54,31 @@ TEST(TaskQueue, HasTheOrderOfAMutexAndAVector) {
       const std::lock_guard lock(mutex);
       model.push_back(id);
       PushTo(queue, [&ran, id] { ran.push_back(id); });
+    }
+  });
+
+  EXPECT_EQ(ran, model);
+}
+
+TEST(TaskQueue, BothLanesMakeOneOrder) {
+  TaskQueue queue;
+  std::mutex mutex;
+  std::vector<int> model;
+  std::vector<int> ran;
+  const auto push_own = [&](int id) {
+    const std::lock_guard lock(mutex);
+    model.push_back(id);
+    queue.ClaimOwn().Fill([&ran, id] { ran.push_back(id); });
+  };
+
+  ProduceAndConsume(queue, [&](int producer) {
+    for (int id = producer * kPushes; id < (producer + 1) * kPushes; ++id) {
+      const std::lock_guard lock(mutex);
+      model.push_back(id);
+      PushTo(queue, [&, id] {
+        ran.push_back(id);
+        for (int i = 0; i < id % 3; ++i) push_own(-2 * id - i);
+      });
     }
   });
 
@@ -130,7 +159,10 @@ TEST(TaskQueue, DestroysWhatIsLeft) {
   const auto token = std::make_shared<int>();
   {
     TaskQueue queue;
-    for (int i = 0; i < 1000; ++i) PushTo(queue, [token] { FAIL(); });
+    for (int i = 0; i < 1000; ++i) {
+      PushTo(queue, [token] { FAIL(); });
+      queue.ClaimOwn().Fill([token] { FAIL(); });
+    }
   }
   EXPECT_EQ(token.use_count(), 1);
 }

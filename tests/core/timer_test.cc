@@ -173,6 +173,22 @@ TEST_F(Timers, ATaskMayOwnItsHandle) {
   EXPECT_TRUE(watched.expired());
 }
 
+TEST(Timer, HandlesOutliveTheirLoop) {
+  Timer fired;
+  Timer pending;
+  {
+    EventLoop loop;
+    fired = loop.Schedule(ZeroDuration(), [] {});
+    pending = loop.Schedule(absl::Hours(1), [copy = fired] {});
+    EXPECT_OK(fired.future().Wait());
+  }
+  const Timer copy = std::exchange(fired, Timer());
+
+  EXPECT_OK(copy.future().Wait());
+  EXPECT_FALSE(pending.Cancel());
+  EXPECT_EQ(pending.future().Wait().code(), StatusCode::kCancelled);
+}
+
 TEST_P(ThreadedTimers, CancelDoesNotInterruptARun) {
   std::latch running(1);
   std::latch release(1);

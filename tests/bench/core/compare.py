@@ -50,9 +50,9 @@ class Contestants:
         if name == "Netty":
             return float(output_of("java", *JVM_FLAGS, "-cp", self.class_path, "NettyBench",
                                    work.kind, work.burst, WARM_UP_SECONDS, MEASURED_SECONDS))
-        # Google Benchmark warms up with the shorter runs by which it finds the iteration count.
         [result] = json.loads(output_of(
             self.core_bench, f"--benchmark_filter=^{work.kind}<{name}>/{work.burst}/",
+            f"--benchmark_min_warmup_time={WARM_UP_SECONDS}",
             f"--benchmark_min_time={MEASURED_SECONDS}", "--benchmark_format=json"))["benchmarks"]
         if "error_message" in result:
             raise SystemExit(f"{result['name']}: {result['error_message']}")

@@ -32,7 +32,7 @@ class Taskloop {
   static bool Cancel(Timer& timer) { return timer.Cancel(); }
 
  private:
-  EventLoop loop_;
+  EventLoop loop_{{.stall_threshold = absl::InfiniteDuration()}};
 };
 
 class Asio {
@@ -69,12 +69,15 @@ template <typename Loop>
 void Measure(benchmark::State& state, auto burst) {
   Count done;
   Loop loop;
-  for (auto _ : state) {
+  const auto run_burst = [&] {
     std::promise<void> finished;
     const std::future<void> future = finished.get_future();
     burst(loop, done, [finished = std::move(finished)]() mutable { finished.set_value(); });
     future.wait();
-  }
+  };
+  run_burst();  // Starts the thread and touches the memory.
+  done.value = 0;
+  for (auto _ : state) run_burst();
   if (done.value != state.iterations() * state.range()) state.SkipWithError("work was lost");
   state.SetItemsProcessed(done.value);
 }

@@ -94,6 +94,10 @@ class EventLoop {
   // means that it never will: RESOURCE_EXHAUSTED for a full queue, UNAVAILABLE for a closed one, or
   // the reason why the loop could not start.
   absl::Status Execute(LoopTask task);
+  // The same. A small callable is built straight into the queue.
+  template <typename F>
+    requires std::is_nothrow_constructible_v<LoopTask, F>
+  absl::Status Execute(F&& task);
 
   // Runs the task at once when called on the loop, and is Execute otherwise.
   absl::Status RunInLoop(LoopTask task);
@@ -147,8 +151,20 @@ class EventLoop {
 
   EventLoop(Options options, const ManualClock* clock);
 
+  // Grants nothing unless it is simple to.
+  internal::SlotClaim TryClaimSlot();
+
   const std::shared_ptr<internal::LoopBody> body_;
 };
+
+template <typename F>
+  requires std::is_nothrow_constructible_v<LoopTask, F>
+absl::Status EventLoop::Execute(F&& task) {
+  const internal::SlotClaim claim = TryClaimSlot();
+  if (!claim) return Execute(LoopTask(std::forward<F>(task)));
+  claim.Fill(std::forward<F>(task));
+  return absl::OkStatus();
+}
 
 template <typename F>
 Future<internal::SubmitValue<F>> EventLoop::Submit(F task) {

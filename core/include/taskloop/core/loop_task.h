@@ -1,8 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <cstddef>
-#include <cstring>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <type_traits>
@@ -21,7 +22,9 @@ class LoopTask {
 
   template <typename F>
     requires(!std::same_as<std::decay_t<F>, LoopTask> && std::invocable<std::decay_t<F>&>)
-  LoopTask(F&& callable) {  // NOLINT(google-explicit-constructor): a lambda is a task.
+  // NOLINTNEXTLINE(google-explicit-constructor): a lambda is a task.
+  LoopTask(F&& callable) noexcept(kFitsInline<std::decay_t<F>> &&
+                                  std::is_nothrow_constructible_v<std::decay_t<F>, F>) {
     using Callable = std::decay_t<F>;
     if constexpr (kFitsInline<Callable>) {
       Hold<Callable>(std::forward<F>(callable));
@@ -38,7 +41,9 @@ class LoopTask {
     }
     return *this;
   }
-  ~LoopTask() { Reset(); }
+  ~LoopTask() {
+    if (operations_->destroy != nullptr) operations_->destroy(storage_);
+  }
 
   void operator()() { operations_->invoke(storage_); }
 
@@ -49,11 +54,10 @@ class LoopTask {
   }
 
  private:
-  // `relocate` and `destroy` are null for a callable that is only bytes.
   struct Operations {
     void (*invoke)(void* callable);
     void (*relocate)(void* from, void* to);
-    void (*destroy)(void* callable);
+    void (*destroy)(void* callable);  // Null if it would do nothing.
   };
 
   template <typename F>
@@ -75,16 +79,14 @@ class LoopTask {
   static void Destroy(void* callable) {
     std::destroy_at(static_cast<F*>(callable));
   }
-  static void DoNothing(void* /*callable*/) {}
 
   template <typename F>
   static constexpr bool kFitsInline = sizeof(F) <= kInlineBytes && alignof(F) <= alignof(void*) &&
                                       std::is_nothrow_move_constructible_v<F>;
   template <typename F>
-  static constexpr Operations kOperationsOf =
-      std::is_trivially_copyable_v<F> ? Operations{Invoke<F>, nullptr, nullptr}
-                                      : Operations{Invoke<F>, Relocate<F>, Destroy<F>};
-  static constexpr Operations kEmpty = {DoNothing, nullptr, nullptr};
+  static constexpr Operations kOperationsOf = {
+      Invoke<F>, Relocate<F>, std::is_trivially_destructible_v<F> ? nullptr : Destroy<F>};
+  static constexpr Operations kEmpty = {[](void*) {}, [](void*, void*) {}, nullptr};
 
   template <typename F, typename From>
   void Hold(From&& callable) {
@@ -94,15 +96,37 @@ class LoopTask {
 
   void TakeFrom(LoopTask& other) {
     operations_ = std::exchange(other.operations_, &kEmpty);
-    if (operations_->relocate != nullptr) {
-      operations_->relocate(other.storage_, storage_);
-    } else {
-      std::memcpy(storage_, other.storage_, kInlineBytes);
-    }
+    operations_->relocate(other.storage_, storage_);
   }
 
   const Operations* operations_ = &kEmpty;
-  alignas(void*) std::byte storage_[kInlineBytes] = {};
+  alignas(void*) std::byte storage_[kInlineBytes];
 };
 
+// Nothing in this namespace is for users.
+namespace internal {
+
+// The place of one task in a loop's queue. It is one cache line.
+struct alignas(64) TaskSlot {
+  LoopTask* task() { return reinterpret_cast<LoopTask*>(storage); }
+
+  alignas(LoopTask) std::byte storage[sizeof(LoopTask)];
+  std::atomic<uint64_t> sequence = 0;
+};
+
+// The right, and the duty, to fill a slot. It is false if none was granted.
+struct SlotClaim {
+  explicit operator bool() const { return slot != nullptr; }
+
+  template <typename F>
+  void Fill(F&& task) const noexcept {
+    new (slot->storage) LoopTask(std::forward<F>(task));
+    slot->sequence.store(sequence, std::memory_order_release);
+  }
+
+  TaskSlot* slot = nullptr;
+  uint64_t sequence = 0;
+};
+
+}  // namespace internal
 }  // namespace taskloop

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <utility>
 
 #include "taskloop/core/future.h"
 
@@ -16,6 +16,15 @@ struct TimerEntry;
 class Timer {
  public:
   Timer() = default;
+  Timer(const Timer& other) noexcept;
+  Timer(Timer&& other) noexcept : entry_(std::exchange(other.entry_, nullptr)) {}
+  Timer& operator=(Timer other) noexcept {
+    std::swap(entry_, other.entry_);
+    return *this;
+  }
+  ~Timer() {
+    if (entry_ != nullptr) Release();
+  }
 
   // Stops the task from starting again, and destroys it at once, on this thread. A run that has
   // begun is not interrupted; the loop destroys the task after it. Returns false if no run was left
@@ -29,8 +38,9 @@ class Timer {
  private:
   friend class internal::TimerQueue;
 
-  std::shared_ptr<internal::TimerQueue> queue_;
-  std::shared_ptr<internal::TimerEntry> entry_;
+  void Release();
+
+  internal::TimerEntry* entry_ = nullptr;
 };
 
 }  // namespace taskloop
