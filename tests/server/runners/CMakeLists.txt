@@ -1,0 +1,1 @@
+taskloop_test(runners_test LINK taskloop_runners)
