@@ -27,11 +27,12 @@ absl::StatusOr<Response> Call(Connection& connection,
                               grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                            Response*),
                               const Request& request) {
+  ASSIGN_OR_RETURN(const Link link, connection.Dial());
   grpc::ClientContext context;
   connection.Authorize(context);
-  Stub stub(connection.channel());
+  Stub stub(link.channel);
   Response response;
-  RETURN_IF_ERROR(connection.Explain((stub.*method)(&context, request, &response)));
+  RETURN_IF_ERROR(connection.Explain(link, (stub.*method)(&context, request, &response)));
   return response;
 }
 
@@ -42,25 +43,39 @@ Request Named(const std::string& name) {
   return request;
 }
 
-template <typename Request, typename Message>
-using StreamMethod = std::unique_ptr<grpc::ClientReader<Message>> (Tasks::*)(grpc::ClientContext*,
-                                                                             const Request&);
+template <typename Stub, typename Request, typename Message>
+using StreamMethod = std::unique_ptr<grpc::ClientReader<Message>> (Stub::*)(grpc::ClientContext*,
+                                                                            const Request&);
 
 // Passes each message to `keep_reading`. OK if that hangs up by returning false.
-template <typename Request, typename Message, typename Predicate>
-absl::Status ReadStream(Connection& connection, StreamMethod<Request, Message> method,
+template <typename Stub, typename Request, typename Message, typename Predicate>
+absl::Status ReadStream(Connection& connection, StreamMethod<Stub, Request, Message> method,
                         const Request& request, Predicate keep_reading) {
+  ASSIGN_OR_RETURN(const Link link, connection.Dial());
   grpc::ClientContext context;
   connection.Authorize(context);
-  Tasks stub(connection.channel());
+  Stub stub(link.channel);
   const auto reader = (stub.*method)(&context, request);
   for (Message message; reader->Read(&message);) {
+    connection.NoteReached();
     if (!keep_reading(message)) {
       context.TryCancel();
-      return connection.Explain(grpc::Status::OK);
+      return absl::OkStatus();
     }
   }
-  return connection.Explain(reader->Finish());
+  return connection.Explain(link, reader->Finish());
+}
+
+// ReadStream to its end, or to the receiver's first error.
+template <typename Stub, typename Request, typename Message>
+absl::Status ReceiveStream(Connection& connection, StreamMethod<Stub, Request, Message> method,
+                           const Request& request, const Receiver<Message>& receiver) {
+  absl::Status received;
+  RETURN_IF_ERROR(ReadStream(connection, method, request, [&](const Message& message) {
+    received = receiver(message);
+    return received.ok();
+  }));
+  return received;
 }
 
 // Passes on the events of one execution or schedule, over as many streams as it takes.
@@ -71,7 +86,7 @@ class Follower {
 
   // Sends `request` until the server has answered it, which must be safe, and then follows.
   template <typename Request>
-  absl::Status Start(StreamMethod<Request, v1::Event> method, const Request& request) {
+  absl::Status Start(StreamMethod<Tasks, Request, v1::Event> method, const Request& request) {
     absl::Status end = Read(method, request);
     if (!cursor_.has_target() && IsRefusal(end)) return end;
     while (reconnection_.Retry(end)) {
@@ -84,7 +99,7 @@ class Follower {
 
  private:
   template <typename Request>
-  absl::Status Read(StreamMethod<Request, v1::Event> method, const Request& request) {
+  absl::Status Read(StreamMethod<Tasks, Request, v1::Event> method, const Request& request) {
     return ReadStream(connection_, method, request, [this](const v1::Event& event) {
       heard_ = true;
       reconnection_.Heard();
@@ -129,14 +144,14 @@ absl::Status PassOnEnded(const v1::WaitAllResponse& response, std::set<int64_t>&
 
 }  // namespace
 
-absl::StatusOr<Client> Client::Connect(ConnectOptions options) {
+absl::StatusOr<Client> Client::Connect(const ConnectOptions& options) {
   ASSIGN_OR_RETURN(Endpoint endpoint, ResolveEndpoint(options));
-  return Client(std::make_shared<Connection>(std::move(endpoint), std::move(options)));
+  return Client(std::make_shared<Connection>(std::move(endpoint), options));
 }
 
 Client::Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-const std::string& Client::address() const { return connection_->address(); }
+std::string Client::address() const { return connection_->address(); }
 
 absl::StatusOr<v1::Execution> Client::Run(v1::SubmitRequest request,
                                           const Receiver<v1::Event>& on_event) const {
@@ -208,6 +223,12 @@ absl::StatusOr<v1::ListExecutionsResponse> Client::ListExecutions(
   return Call(*connection_, &Tasks::ListExecutions, request);
 }
 
+absl::Status Client::WatchExecutions(
+    const v1::WatchExecutionsRequest& request,
+    const Receiver<v1::WatchExecutionsResponse>& on_changes) const {
+  return ReceiveStream(*connection_, &Tasks::WatchExecutions, request, on_changes);
+}
+
 absl::StatusOr<v1::CancelResponse> Client::Cancel(const v1::CancelRequest& request) const {
   return Call(*connection_, &Tasks::Cancel, request);
 }
@@ -266,6 +287,10 @@ absl::StatusOr<v1::ServerStatus> Client::GetServerStatus() const {
 }
 
 absl::StatusOr<bool> Client::IsServing() const { return connection_->IsServing(); }
+
+absl::Status Client::Backup(const Receiver<v1::BackupResponse>& on_part) const {
+  return ReceiveStream(*connection_, &Admin::Backup, v1::BackupRequest(), on_part);
+}
 
 absl::Status Client::Shutdown(const v1::ShutdownRequest& request,
                               const Receiver<v1::ShutdownResponse>& on_progress) const {

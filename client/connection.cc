@@ -1,9 +1,12 @@
 #include "client/connection.h"
 
+#include <algorithm>
 #include <chrono>
-#include <thread>
+#include <deque>
 #include <utility>
+#include <vector>
 
+#include <absl/time/clock.h>
 #include <fmt/format.h>
 #include <google/protobuf/empty.pb.h>
 #include <google/protobuf/wrappers.pb.h>
@@ -11,115 +14,180 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
+#include "common/status_macros.h"
+
 namespace taskloop::client {
 namespace {
 
-constexpr int kFirstBackoffMs = 100;
-constexpr int kLongestBackoffMs = 1000;
+constexpr absl::Duration kFirstPause = absl::Milliseconds(25);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(500);
 constexpr int kConnectTimeoutMs = 5000;
 constexpr int kPingMs = 10000;
 
-std::chrono::system_clock::time_point DeadlineIn(int milliseconds) {
-  return std::chrono::system_clock::now() + std::chrono::milliseconds(milliseconds);
+std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const Endpoint& endpoint) {
+  if (!endpoint.tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({.pem_root_certs = endpoint.tls->authorities,
+                               .pem_private_key = endpoint.tls->key,
+                               .pem_cert_chain = endpoint.tls->certificate});
 }
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // It would capture loopback calls too.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstBackoffMs);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kLongestBackoffMs);
-  // Despite its name, this is how long one try to connect may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
-  // Pings find a server that vanished without closing its socket.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
+// One call of grpc.health.v1, whose messages are the same as these on the wire.
+struct HealthCheck {
+  using Request = google::protobuf::Empty;
+  using Response = google::protobuf::Int32Value;
+  static constexpr int kServing = 1;
+
+  HealthCheck(Link target, grpc::CompletionQueue& queue) : link(std::move(target)) {
+    context.set_deadline(std::chrono::system_clock::now() +
+                         std::chrono::milliseconds(kConnectTimeoutMs));
+    call = grpc::TemplatedGenericStub<Request, Response>(link.channel)
+               .PrepareUnaryCall(&context, "/grpc.health.v1.Health/Check", Request(), &queue);
+    call->StartCall();
+    call->Finish(&response, &status, this);
+  }
+
+  static HealthCheck& AwaitNext(grpc::CompletionQueue& queue) {
+    void* tag = nullptr;
+    bool ok = false;
+    queue.Next(&tag, &ok);
+    return *static_cast<HealthCheck*>(tag);
+  }
+
+  Link link;
+  grpc::ClientContext context;
+  std::unique_ptr<grpc::ClientAsyncResponseReader<Response>> call;
+  Response response;
+  grpc::Status status;
+};
 
 bool IsLostServer(const grpc::Status& status) {
   return status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED ||
          status.error_code() == grpc::UNKNOWN;
 }
 
-// gRPC nests its messages as "context: context: cause".
-std::string InnermostCause(const std::string& message) {
+// Such as "127.0.0.1:7717 (Connection refused)". gRPC nests its messages as "context: cause".
+std::string AddressAndCause(const Link& link, const grpc::Status& status) {
+  const std::string message = status.error_message();
   const size_t last = message.rfind(": ");
-  return last == std::string::npos ? message : message.substr(last + 2);
+  return fmt::format("{} ({})", link.address,
+                     last == std::string::npos ? message : message.substr(last + 2));
+}
+
+absl::Status CannotReach(std::string_view where) {
+  return absl::UnavailableError(fmt::format("cannot reach a server at {}", where));
 }
 
 }  // namespace
 
-Connection::Connection(Endpoint endpoint, ConnectOptions options)
+Connection::Connection(Endpoint endpoint, const ConnectOptions& options)
     : endpoint_(std::move(endpoint)),
-      options_(std::move(options)),
-      channel_(OpenChannel(endpoint_.address)) {}
+      on_disconnect_(options.on_disconnect),
+      on_reconnect_(options.on_reconnect),
+      credentials_(CredentialsFor(endpoint_)),
+      link_(Open(endpoint_.addresses.front())) {}
+
+Link Connection::Open(const std::string& address) const {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // It would capture loopback calls too.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or it inherits an old backoff.
+  // Despite its name, this is how long one try to connect may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  // Pings find a server that vanished without closing its socket.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return {address, grpc::CreateCustomChannel(address, credentials_, arguments)};
+}
+
+absl::StatusOr<Link> Connection::Dial() {
+  std::unique_lock lock(mutex_);
+  const grpc_connectivity_state state = link_.channel->GetState(/*try_to_connect=*/false);
+  if (endpoint_.addresses.size() == 1) {
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) link_ = Open(link_.address);
+  } else if (state != GRPC_CHANNEL_READY) {
+    lock.unlock();
+    ASSIGN_OR_RETURN(Link active, FindActiveServer());
+    lock.lock();
+    link_ = std::move(active);
+  }
+  return link_;
+}
+
+// A standby does not open its port. All are asked at once, so a silent host delays nothing.
+absl::StatusOr<Link> Connection::FindActiveServer() const {
+  grpc::CompletionQueue queue;
+  std::deque<HealthCheck> checks;
+  for (const std::string& address : endpoint_.addresses) checks.emplace_back(Open(address), queue);
+
+  const HealthCheck* answered = nullptr;
+  for (size_t ended = 0; ended < checks.size(); ++ended) {
+    const HealthCheck& check = HealthCheck::AwaitNext(queue);
+    if (answered != nullptr || !check.status.ok()) continue;
+    answered = &check;
+    for (HealthCheck& other : checks) other.context.TryCancel();
+  }
+  if (answered != nullptr) return answered->link;
+
+  std::vector<std::string> causes(checks.size());
+  std::ranges::transform(checks, causes.begin(), [](const HealthCheck& check) {
+    return AddressAndCause(check.link, check.status);
+  });
+  return CannotReach(fmt::to_string(fmt::join(causes, " or ")));
+}
 
 void Connection::Authorize(grpc::ClientContext& context) const {
   if (!endpoint_.token.empty()) context.AddMetadata("authorization", "Bearer " + endpoint_.token);
 }
 
-absl::Status Connection::Explain(const grpc::Status& status) {
-  const std::string message = status.error_message();
-  const grpc_connectivity_state state = channel_->GetState(/*try_to_connect=*/false);
-  if (!status.ok() &&
-      (state == GRPC_CHANNEL_TRANSIENT_FAILURE || state == GRPC_CHANNEL_CONNECTING)) {
-    return absl::UnavailableError(
-        fmt::format("cannot reach a server at {} ({})", address(), InnermostCause(message)));
+absl::Status Connection::Explain(const Link& link, const grpc::Status& status) {
+  // A channel that was connected goes idle when it breaks.
+  const grpc_connectivity_state state = link.channel->GetState(/*try_to_connect=*/false);
+  if (!status.ok() && state != GRPC_CHANNEL_READY && state != GRPC_CHANNEL_IDLE) {
+    return CannotReach(AddressAndCause(link, status));
   }
-  reached_ = true;
+  NoteReached();
   if (IsLostServer(status)) {
-    return absl::UnavailableError(fmt::format("{} is unavailable: {}", address(), message));
+    return absl::UnavailableError(
+        fmt::format("{} is unavailable: {}", link.address, status.error_message()));
   }
   if (status.error_code() == grpc::UNAUTHENTICATED) {
     return absl::UnauthenticatedError(
-        fmt::format("{} refused {}", address(), endpoint_.token_origin));
+        fmt::format("{} refused {}", link.address, endpoint_.token_origin));
   }
-  if (status.error_code() == grpc::UNIMPLEMENTED) {
+  if (status.error_code() == grpc::UNIMPLEMENTED && status.error_message().empty()) {
     return absl::UnimplementedError(fmt::format(
-        "{} does not know this call; check that it is taskloopd, and up to date", address()));
+        "{} does not know this call; check that it is taskloopd, and up to date", link.address));
   }
-  return {static_cast<absl::StatusCode>(status.error_code()), message};
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 
 absl::StatusOr<bool> Connection::IsServing() {
-  // On the wire, these are the request and the response of grpc.health.v1.
-  using google::protobuf::Empty;
-  using google::protobuf::Int32Value;
-  constexpr int kServing = 1;
-
-  grpc::ClientContext context;
-  context.set_deadline(DeadlineIn(kConnectTimeoutMs));
+  ASSIGN_OR_RETURN(const Link link, Dial());
   grpc::CompletionQueue queue;
-  const auto call = grpc::TemplatedGenericStub<Empty, Int32Value>(channel_).PrepareUnaryCall(
-      &context, "/grpc.health.v1.Health/Check", Empty(), &queue);
-  Int32Value health;
-  grpc::Status status;
-  call->StartCall();
-  call->Finish(&health, &status, /*tag=*/nullptr);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
+  HealthCheck check(link, queue);
+  HealthCheck::AwaitNext(queue);
+  RETURN_IF_ERROR(Explain(link, check.status));
+  return check.response.value() == HealthCheck::kServing;
+}
 
-  if (absl::Status failure = Explain(status); !failure.ok()) return failure;
-  return health.value() == kServing;
+std::string Connection::address() const {
+  const std::lock_guard lock(mutex_);
+  return link_.address;
 }
 
 void Reconnection::Heard() {
-  connection_.reached_.store(true, std::memory_order_relaxed);
-  if (std::exchange(disconnected_, false) && connection_.options_.on_reconnect) {
-    connection_.options_.on_reconnect();
-  }
+  const bool was_away = std::exchange(pause_, absl::ZeroDuration()) != absl::ZeroDuration();
+  if (was_away && connection_.on_reconnect_) connection_.on_reconnect_();
 }
 
 bool Reconnection::Retry(const absl::Status& failure) {
-  if (!absl::IsUnavailable(failure) || !connection_.reached_) return false;
-  if (!std::exchange(disconnected_, true) && connection_.options_.on_disconnect) {
-    connection_.options_.on_disconnect(failure);
+  if (!absl::IsUnavailable(failure) || !connection_.reached()) return false;
+  if (pause_ == absl::ZeroDuration() && connection_.on_disconnect_) {
+    connection_.on_disconnect_(failure);
   }
-  std::this_thread::sleep_for(std::chrono::milliseconds(kFirstBackoffMs));
-  // gRPC makes progress on connecting only while a thread waits inside it.
-  connection_.channel_->WaitForConnected(DeadlineIn(kLongestBackoffMs - kFirstBackoffMs));
+  pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
+  absl::SleepFor(pause_);
   return true;
 }
 

@@ -1,8 +1,9 @@
-// Works out which server to call, and with which token.
+// Works out which servers to call, and with which credentials.
 #pragma once
 
+#include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include <absl/status/statusor.h>
 
@@ -11,16 +12,21 @@
 namespace taskloop::client {
 
 struct Endpoint {
-  std::string address;
-  std::string token;  // Empty if there is none, which is enough to ask for health.
+  // In PEM. Each may be empty.
+  struct Tls {
+    std::string authorities;
+    std::string certificate;
+    std::string key;
+  };
+
+  std::vector<std::string> addresses;  // At least one.
+  std::string token;                   // Empty if there is none, which is enough to ask for health.
   // What to say if the server refuses it: where it came from, or why there is none.
   std::string token_origin;
+  std::optional<Tls> tls;
 };
 
-// Fills in the defaults that ConnectOptions describes, from the environment and the data directory.
+// Fills in the defaults that ConnectOptions describes, and reads the files that it names.
 absl::StatusOr<Endpoint> ResolveEndpoint(const ConnectOptions& options);
-
-// Whether `address` can only be on this machine.
-bool IsLocalAddress(std::string_view address);
 
 }  // namespace taskloop::client

@@ -14,6 +14,7 @@
 #include "client/connection.h"
 #include "client/random_id.h"
 #include "common/proto_time.h"
+#include "common/status_macros.h"
 #include "common/utf8.h"
 #include "taskloop/v1/worker_service.grpc.pb.h"
 
@@ -46,7 +47,7 @@ void MakeSendable(v1::Completion& completion) {
 // Keeps gRPC out of the header.
 class WorkSession::Stream {
  public:
-  explicit Stream(const Connection& connection) : stub_(connection.channel()) {
+  Stream(const Connection& connection, const Link& link) : stub_(link.channel) {
     connection.Authorize(context_);
     call_ = stub_.Work(&context_);
   }
@@ -83,7 +84,8 @@ absl::Status WorkSession::Run(const v1::Hello& offer, const Listener& listener) 
 }
 
 absl::Status WorkSession::RunStream(Reconnection& reconnection, const Listener& listener) {
-  Stream stream(*connection_);
+  ASSIGN_OR_RETURN(const Link link, connection_->Dial());
+  Stream stream(*connection_, link);
   std::unique_lock lock(mutex_);
   const v1::WorkRequest first = outbox_.Open(hello_);
   lock.unlock();
@@ -91,18 +93,20 @@ absl::Status WorkSession::RunStream(Reconnection& reconnection, const Listener& 
   {
     const std::jthread writer([&](const std::stop_token& ended) { WriteReports(ended, stream); });
     for (v1::WorkResponse response; stream->Read(&response);) {
+      connection_->NoteReached();
       reconnection.Heard();
       Accept(response);
       listener(response);
     }
   }
-  return connection_->Explain(stream->Finish());
+  return connection_->Explain(link, stream->Finish());
 }
 
 void WorkSession::Accept(const v1::WorkResponse& response) {
   Update([&] {
     outbox_.Acknowledge(response.acknowledged());
-    for (const v1::Assignment& assigned : response.assignments()) outbox_.Hold(KeyOf(assigned.id()));
+    for (const v1::Assignment& assigned : response.assignments())
+      outbox_.Hold(KeyOf(assigned.id()));
   });
   room_.notify_all();
 }
@@ -114,7 +118,8 @@ void WorkSession::WriteReports(const std::stop_token& stream_ended, Stream& stre
   });
   while (true) {
     std::unique_lock lock(mutex_);
-    unsent_.wait(lock, [&] { return stream_ended.stop_requested() || left_ || outbox_.HasUnsent(); });
+    unsent_.wait(lock,
+                 [&] { return stream_ended.stop_requested() || left_ || outbox_.HasUnsent(); });
     if (stream_ended.stop_requested() || !outbox_.HasUnsent()) break;
     const std::shared_ptr<const v1::WorkRequest> request = outbox_.Take();
     lock.unlock();

@@ -144,7 +144,8 @@ class Worker::Impl {
   }
 
   absl::StatusOr<std::string> Perform(Attempt& attempt) const {
-    if (attempt.stop_token().stop_requested()) return absl::CancelledError("stopped before it began");
+    if (attempt.stop_token().stop_requested())
+      return absl::CancelledError("stopped before it began");
     const auto handler = handlers_.find(attempt.task().handler().name());
     if (handler == handlers_.end()) return absl::NotFoundError("this worker has no such handler");
     return CallHandler(handler->second, attempt);

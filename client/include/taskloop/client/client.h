@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -22,11 +23,20 @@ namespace taskloop::client {
 class Connection;
 
 struct ConnectOptions {
-  // HOST:PORT or unix:PATH. Defaults to $TASKLOOP_SERVER, else 127.0.0.1:7717.
-  std::string address;
-  // Defaults to $TASKLOOP_TOKEN, else, for a server on this machine, the file `token` in
-  // $TASKLOOP_DATA_DIR or the default data directory.
+  // HOST:PORT or unix:PATH; or several with commas, of which the one that answers is used.
+  // Defaults to $TASKLOOP_SERVER, else 127.0.0.1:7717.
+  std::string server;
+
+  // Defaults to the contents of `token_file`, else $TASKLOOP_TOKEN, else, for a server on this
+  // machine, the file `token` in $TASKLOOP_DATA_DIR or the default data directory.
   std::string token;
+  std::filesystem::path token_file;
+
+  // Each of the PEM files implies `tls`.
+  bool tls = false;
+  std::filesystem::path tls_ca;    // Trusted in place of the system's authorities.
+  std::filesystem::path tls_cert;  // The client's certificate, which needs `tls_key`.
+  std::filesystem::path tls_key;
 
   // Told, on the thread of a call that reconnects, when it loses the server and when it is back.
   std::function<void(const absl::Status& cause)> on_disconnect;
@@ -43,7 +53,7 @@ using Receiver = std::function<absl::Status(const Message&)>;
 class Client {
  public:
   // Checks the options. The server is not contacted until the first call.
-  static absl::StatusOr<Client> Connect(ConnectOptions options = {});
+  static absl::StatusOr<Client> Connect(const ConnectOptions& options = {});
 
   // Once this client has reached the server, these four reconnect for as long as it takes. An
   // execution's output is resumed where it broke off; a status may be repeated.
@@ -67,6 +77,8 @@ class Client {
   absl::StatusOr<v1::Execution> GetExecution(int64_t id) const;
   absl::StatusOr<v1::ListExecutionsResponse> ListExecutions(
       const v1::ListExecutionsRequest& request) const;
+  absl::Status WatchExecutions(const v1::WatchExecutionsRequest& request,
+                               const Receiver<v1::WatchExecutionsResponse>& on_changes) const;
   absl::StatusOr<v1::CancelResponse> Cancel(const v1::CancelRequest& request) const;
   absl::StatusOr<v1::RerunResponse> Rerun(const v1::RerunRequest& request) const;
 
@@ -87,10 +99,12 @@ class Client {
   absl::StatusOr<v1::ServerStatus> GetServerStatus() const;
   // Whether the server would accept a new task.
   absl::StatusOr<bool> IsServing() const;
+  absl::Status Backup(const Receiver<v1::BackupResponse>& on_part) const;
   absl::Status Shutdown(const v1::ShutdownRequest& request,
                         const Receiver<v1::ShutdownResponse>& on_progress) const;
 
-  const std::string& address() const;
+  // The one in use, if there are several.
+  std::string address() const;
 
  private:
   friend class WorkSession;

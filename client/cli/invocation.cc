@@ -1,0 +1,195 @@
+#include "client/cli/invocation.h"
+
+#include <cmath>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include "client/cli/console.h"
+#include "client/cli/text/describe.h"
+#include "client/cli/text/times.h"
+#include "common/status_macros.h"
+#include "common/text_file.h"
+#include "common/units.h"
+#include "cron/time_zone.h"
+
+namespace taskloop::cli {
+namespace {
+
+std::optional<int64_t> ReadInteger(const std::string& text) {
+  int64_t value = 0;
+  return absl::SimpleAtoi(text, &value) ? std::optional(value) : std::nullopt;
+}
+
+std::optional<double> ReadNumber(const std::string& text) {
+  double value = 0;
+  const bool valid = absl::SimpleAtod(text, &value) && std::isfinite(value) && value >= 0;
+  return valid ? std::optional(value) : std::nullopt;
+}
+
+absl::Status CheckValue(Value::Kind kind, const std::string& text) {
+  const auto expect = [&](bool holds, std::string_view what) {
+    return holds ? absl::OkStatus()
+                 : absl::InvalidArgumentError(fmt::format("'{}' is not {}", text, what));
+  };
+  switch (kind) {
+    case Value::kText:
+      // An unset shell variable must not turn a filter or a key into none.
+      return text.empty() ? absl::InvalidArgumentError("the value is empty") : absl::OkStatus();
+    case Value::kDuration:
+      return ParseDuration(text).status();
+    case Value::kInteger:
+      return expect(ReadInteger(text).has_value(), "a whole number");
+    case Value::kCount:
+      return expect(ReadInteger(text) >= 0 && ReadInteger(text) < INT32_MAX,
+                    "a whole number from 0 to 2147483646");
+    case Value::kNumber:
+      return expect(ReadNumber(text).has_value(), "a number such as 50 or 0.5");
+    default:
+      return absl::OkStatus();
+  }
+}
+
+}  // namespace
+
+const FlagGroup& CommonFlags() {
+  static const FlagGroup flags = {
+      "Common options",
+      {{"--server", Text("ADDRESS"),
+        "HOST:PORT or unix:PATH, or several with commas (default $TASKLOOP_SERVER, else "
+        "127.0.0.1:7717)"},
+       {"--token-file", Text("FILE"),
+        "Read the token from here (default $TASKLOOP_TOKEN, else a local server's own)"},
+       {"--tls", kSwitch, "Use TLS, and trust the system's authorities"},
+       {"--tls-ca", Text("FILE"), "Use TLS, and trust this authority"},
+       {"--tls-cert", Text("FILE"), "Use TLS, and show this client certificate"},
+       {"--tls-key", Text("FILE"), "The key of --tls-cert"},
+       {"--json", kSwitch, "Print the API's messages as JSON, one on each line"},
+       {"--help", kSwitch, "Show this help", "-h"}}};
+  return flags;
+}
+
+absl::Status Invocation::Set(const Flag& flag, const std::string& value) {
+  if (const absl::Status valid = CheckValue(flag.value.kind, value); !valid.ok()) {
+    return UsageError(fmt::format("{}: {}", flag.name, std::string(valid.message())));
+  }
+  values_[std::string(flag.name)].push_back(value);
+  return absl::OkStatus();
+}
+
+std::vector<std::string> Invocation::Texts(std::string_view flag) const {
+  const auto found = values_.find(flag);
+  return found == values_.end() ? std::vector<std::string>() : found->second;
+}
+
+std::string Invocation::Text(std::string_view flag) const {
+  return Has(flag) ? Texts(flag).back() : "";
+}
+
+std::vector<std::string> Invocation::CommaList(std::string_view flag) const {
+  std::vector<std::string> items;
+  for (const std::string& list : Texts(flag)) {
+    for (const auto item : absl::StrSplit(list, ',')) items.emplace_back(Trim(std::string(item)));
+  }
+  return items;
+}
+
+std::optional<absl::Duration> Invocation::Duration(std::string_view flag) const {
+  return Has(flag) ? std::optional(*ParseDuration(Text(flag))) : std::nullopt;
+}
+
+std::optional<int64_t> Invocation::Integer(std::string_view flag) const {
+  return ReadInteger(Text(flag));
+}
+
+std::optional<double> Invocation::Number(std::string_view flag) const {
+  return ReadNumber(Text(flag));
+}
+
+absl::StatusOr<absl::Time> Invocation::Time(std::string_view flag) const {
+  absl::StatusOr<absl::Time> time = ParseTime(Text(flag), ZoneName());
+  if (time.ok()) return time;
+  return UsageError(fmt::format("{}: {}", flag, std::string(time.status().message())));
+}
+
+absl::StatusOr<int> Invocation::Choice(std::string_view flag, const std::string& name,
+                                       const google::protobuf::EnumDescriptor& choices,
+                                       std::string_view prefix) const {
+  std::vector<std::string> names;
+  for (int i = 1; i < choices.value_count(); ++i) {  // The first is UNSPECIFIED.
+    names.push_back(EnumWords(choices.value(i)->name(), prefix));
+    if (names.back() == absl::AsciiStrToLower(name)) return choices.value(i)->number();
+  }
+  return UsageError(fmt::format("{}: '{}' is not one of {}", flag, name, fmt::join(names, ", ")));
+}
+
+absl::StatusOr<std::vector<int64_t>> Invocation::Ids(const std::vector<std::string>& words) const {
+  std::vector<int64_t> ids;
+  for (const std::string& word : words) {
+    ids.push_back(ReadInteger(word).value_or(0));
+    if (ids.back() <= 0) return UsageError(fmt::format("'{}' is not an execution's id", word));
+  }
+  return ids;
+}
+
+std::string Invocation::ZoneName() const {
+  return Has("--tz") ? Text("--tz") : cron::LocalZoneName();
+}
+
+absl::Status Invocation::AtMostOneOf(std::initializer_list<std::string_view> flags) const {
+  std::vector<std::string_view> given;
+  for (const std::string_view flag : flags) {
+    if (Has(flag)) given.push_back(flag);
+  }
+  if (given.size() <= 1) return absl::OkStatus();
+  return UsageError(fmt::format("give {} or {}, not both", given[0], given[1]));
+}
+
+absl::Status Invocation::UsageError(std::string_view problem) const {
+  return absl::InvalidArgumentError(fmt::format("{} (see {} --help)", problem, path));
+}
+
+std::string Invocation::Advise(const absl::Status& failure) const {
+  std::string message(failure.message());
+  const auto says = [&](std::string_view words) {
+    return message.find(words) != std::string::npos;
+  };
+  if (absl::IsUnauthenticated(failure)) {
+    return message + "; give the server's token in TASKLOOP_TOKEN or with --token-file";
+  }
+  if (absl::IsUnavailable(failure) && says("cannot reach")) {
+    if (says("refused") || says("No such file")) {
+      return message + "; start taskloopd, or give its address with --server";
+    }
+    const bool tls = Has("--tls") || Has("--tls-ca") || Has("--tls-cert");
+    return message + (tls ? "; check --server, --tls-ca and --tls-cert"
+                          : "; check --server, and add --tls or --tls-ca if it uses TLS");
+  }
+  if (absl::IsNotFound(failure) && !says("cannot ")) {
+    const std::string_view group = path.starts_with("taskloop schedule") ? " schedule"
+                                   : path.starts_with("taskloop queue")  ? " queue"
+                                                                         : "";
+    return fmt::format("{} (see taskloop{} list)", message, group);
+  }
+  return message;
+}
+
+absl::StatusOr<client::Client> Invocation::Connect() {
+  ASSIGN_OR_RETURN(
+      client_,
+      client::Client::Connect({
+          .server = Text("--server"),
+          .token_file = Text("--token-file"),
+          .tls = Has("--tls"),
+          .tls_ca = Text("--tls-ca"),
+          .tls_cert = Text("--tls-cert"),
+          .tls_key = Text("--tls-key"),
+          .on_disconnect = [](const absl::Status&) { Say("lost the server; reconnecting"); },
+          .on_reconnect = [] { Say("reconnected"); },
+      }));
+  return *client_;
+}
+
+}  // namespace taskloop::cli

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+#include <absl/time/time.h>
+
+#include "client/cli/command.h"
+#include "taskloop/client/client.h"
+
+namespace taskloop::cli {
+
+// One run of a command: what was typed, and the server that it names. Flags go by their full name,
+// such as "--queue".
+class Invocation {
+ public:
+  std::string path = "taskloop";  // Such as "taskloop schedule add".
+  std::vector<std::string> operands;
+  std::vector<std::string> program;
+
+  // Refuses a value that does not fit the flag.
+  absl::Status Set(const Flag& flag, const std::string& value);
+
+  bool Has(std::string_view flag) const { return values_.contains(flag); }
+  bool json() const { return Has("--json"); }
+
+  // Empty if the flag was not given.
+  std::string Text(std::string_view flag) const;
+  std::vector<std::string> Texts(std::string_view flag) const;
+  std::vector<std::string> CommaList(std::string_view flag) const;
+  std::optional<absl::Duration> Duration(std::string_view flag) const;
+  std::optional<int64_t> Integer(std::string_view flag) const;
+  std::optional<double> Number(std::string_view flag) const;
+
+  // These need the flag to have been given.
+  absl::StatusOr<absl::Time> Time(std::string_view flag) const;
+  // The value of the API's enum that has this name, less `prefix`, in any letter case.
+  absl::StatusOr<int> Choice(std::string_view flag, const std::string& name,
+                             const google::protobuf::EnumDescriptor& choices,
+                             std::string_view prefix) const;
+
+  absl::StatusOr<std::vector<int64_t>> Ids(const std::vector<std::string>& words) const;
+  // That of --tz, or else the local one.
+  std::string ZoneName() const;
+
+  absl::Status AtMostOneOf(std::initializer_list<std::string_view> flags) const;
+  absl::Status UsageError(std::string_view problem) const;
+  // The failure's message, and what to do about it.
+  std::string Advise(const absl::Status& failure) const;
+
+  // The client lives as long as the invocation.
+  absl::StatusOr<client::Client> Connect();
+
+ private:
+  std::map<std::string, std::vector<std::string>, std::less<>> values_;
+  std::optional<client::Client> client_;
+};
+
+// The flags of every command.
+const FlagGroup& CommonFlags();
+
+}  // namespace taskloop::cli

@@ -1,0 +1,150 @@
+#include "client/cli/listings.h"
+
+#include <algorithm>
+#include <limits>
+
+#include <absl/time/clock.h>
+#include <fmt/format.h>
+
+#include "client/cli/text/describe.h"
+#include "client/cli/text/times.h"
+#include "common/proto_time.h"
+#include "common/status_macros.h"
+
+namespace taskloop::cli {
+namespace {
+
+constexpr int64_t kLargestPage = 1000;
+
+template <typename Request, typename Page, typename Item>
+absl::StatusOr<std::vector<Item>> FetchPages(
+    const client::Client& client,
+    absl::StatusOr<Page> (client::Client::*list)(const Request&) const,
+    const google::protobuf::RepeatedPtrField<Item>& (Page::*items)() const, Request request = {},
+    int64_t limit = std::numeric_limits<int64_t>::max()) {
+  std::vector<Item> all;
+  do {
+    request.set_page_size(static_cast<int32_t>(std::min(kLargestPage, limit - std::ssize(all))));
+    ASSIGN_OR_RETURN(const Page page, (client.*list)(request));
+    all.insert(all.end(), (page.*items)().begin(), (page.*items)().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty() && std::ssize(all) < limit);
+  return all;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::QueueStatus>> AllQueues(const client::Client& client) {
+  return FetchPages(client, &client::Client::ListQueues, &v1::ListQueuesResponse::queues);
+}
+
+absl::StatusOr<std::vector<v1::ScheduleStatus>> AllSchedules(const client::Client& client) {
+  return FetchPages(client, &client::Client::ListSchedules, &v1::ListSchedulesResponse::schedules);
+}
+
+absl::StatusOr<std::vector<v1::Execution>> NewestExecutions(const client::Client& client,
+                                                            const v1::ExecutionFilter& filter,
+                                                            int64_t limit) {
+  v1::ListExecutionsRequest request;
+  *request.mutable_filter() = filter;
+  return FetchPages(client, &client::Client::ListExecutions,
+                    &v1::ListExecutionsResponse::executions, request, limit);
+}
+
+Table ExecutionTable(const std::vector<v1::Execution>& executions) {
+  const absl::Time now = absl::Now();
+  Table table({{"ID", Table::kRight},
+               {"STATE"},
+               {"NAME", Table::kElastic},
+               {"QUEUE", Table::kElastic},
+               {"KEY", Table::kElastic},
+               {"CREATED", Table::kRight},
+               {"TOOK", Table::kRight},
+               {"DETAIL", Table::kElastic}});
+  for (const v1::Execution& execution : executions) {
+    const auto& attempts = execution.attempts();
+    table.Add({std::to_string(execution.id()), StateCell(execution.state()), execution.name(),
+               execution.queue(), execution.key(),
+               FormatRelative(FromProto(execution.create_time()), now),
+               attempts.empty() ? "" : FormatRough(RunTime(*attempts.rbegin(), now)),
+               DescribeNews(execution, now)});
+  }
+  return table;
+}
+
+Table QueueTable(const std::vector<v1::QueueStatus>& queues,
+                 const std::vector<std::string>& rates) {
+  Table table({{"QUEUE", Table::kElastic},
+               {"QUEUED", Table::kRight},
+               {"OLDEST", Table::kRight},
+               {"RUNNING", Table::kRight},
+               {"RATE", Table::kRight},
+               {"SUCCEEDED", Table::kRight},
+               {"FAILED", Table::kRight},
+               {"CANCELLED", Table::kRight},
+               {"SETTINGS", Table::kElastic}});
+  for (size_t i = 0; i < queues.size(); ++i) {
+    const v1::QueueStatus& queue = queues[i];
+    const absl::Duration waited = absl::Now() - FromProto(queue.oldest_queued_time());
+    table.Add({queue.config().name(),
+               FormatCount(queue.queued()),
+               queue.has_oldest_queued_time() ? FormatRough(waited) : "",
+               FormatCount(queue.running()),
+               rates.empty() ? "" : rates[i],
+               FormatCount(queue.succeeded()),
+               {FormatCount(queue.failed()), queue.failed() > 0 ? Style::kRed : Style::kPlain},
+               queue.cancelled() > 0 ? FormatCount(queue.cancelled()) : "",
+               {DescribeSettings(queue.config()),
+                queue.config().paused() ? Style::kYellow : Style::kPlain}});
+  }
+  return table;
+}
+
+Table WorkerTable(const std::vector<v1::QueueStatus>& queues) {
+  Table table({{"WORKER", Table::kElastic},
+               {"QUEUE", Table::kElastic},
+               {"BUSY", Table::kRight},
+               {"OFFERS", Table::kElastic}});
+  for (const v1::QueueStatus& queue : queues) {
+    for (const v1::WorkerStatus& worker : queue.workers()) {
+      std::vector<std::string> offers(worker.handlers().begin(), worker.handlers().end());
+      if (worker.commands()) offers.emplace_back("any command");
+      table.Add({worker.name(), queue.config().name(),
+                 fmt::format("{}/{}", worker.running(), worker.slots()),
+                 fmt::to_string(fmt::join(offers, ", "))});
+    }
+    if (const int more = queue.worker_count() - queue.workers_size(); more > 0) {
+      table.Add({fmt::format("and {} more", more), queue.config().name(), "", ""});
+    }
+  }
+  return table;
+}
+
+Table LoopTable(const v1::ServerStatus& server) {
+  Table table({{"LOOP"},
+               {"TASKS RUN", Table::kRight},
+               {"PENDING", Table::kRight},
+               {"TIMERS", Table::kRight},
+               {"BUSY", Table::kRight},
+               {"LONGEST ROUND", Table::kRight}});
+  for (const v1::LoopStatus& loop : server.loops()) {
+    table.Add({{loop.name(), loop.started() ? Style::kPlain : Style::kDim},
+               FormatCount(loop.tasks_run()),
+               FormatCount(loop.pending_tasks()),
+               FormatCount(loop.pending_timers()),
+               FormatRough(FromProto(loop.busy_time())),
+               FormatRough(FromProto(loop.longest_round()))});
+  }
+  return table;
+}
+
+std::string DescribeSettings(const v1::QueueConfig& config) {
+  std::vector<std::string> parts;
+  if (config.paused()) parts.emplace_back("paused");
+  if (config.concurrency() > 0) parts.push_back(fmt::format("{} at once", config.concurrency()));
+  if (config.rate_limit() > 0) parts.push_back(fmt::format("{}/s", config.rate_limit()));
+  if (config.workers_only()) parts.emplace_back("workers only");
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+}  // namespace taskloop::cli

@@ -1,0 +1,32 @@
+// The listings that several commands fetch and show.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "client/cli/text/table.h"
+#include "taskloop/client/client.h"
+
+namespace taskloop::cli {
+
+absl::StatusOr<std::vector<v1::QueueStatus>> AllQueues(const client::Client& client);
+absl::StatusOr<std::vector<v1::ScheduleStatus>> AllSchedules(const client::Client& client);
+
+// The newest that match, newest first.
+absl::StatusOr<std::vector<v1::Execution>> NewestExecutions(const client::Client& client,
+                                                            const v1::ExecutionFilter& filter,
+                                                            int64_t limit);
+
+Table ExecutionTable(const std::vector<v1::Execution>& executions);
+// `rates` has a cell for each queue, or is empty.
+Table QueueTable(const std::vector<v1::QueueStatus>& queues,
+                 const std::vector<std::string>& rates = {});
+Table WorkerTable(const std::vector<v1::QueueStatus>& queues);
+Table LoopTable(const v1::ServerStatus& server);
+
+// Such as "paused, 8 at once, 50/s".
+std::string DescribeSettings(const v1::QueueConfig& config);
+
+}  // namespace taskloop::cli

@@ -1,0 +1,60 @@
+#include <cstdlib>
+#include <string>
+
+#include <fmt/format.h>
+
+#include "client/cli/command_line.h"
+#include "client/cli/console.h"
+#include "client/cli/help.h"
+#include "common/status_macros.h"
+#include "common/version.h"
+
+namespace taskloop::cli {
+namespace {
+
+Command RootCommand() {
+  return {
+      .name = "taskloop",
+      .summary = "Run commands, HTTP calls and handlers on a taskloop server, now or on a schedule",
+      .flags = {{"Options", {{"--version", kSwitch, "Show the version"}}}},
+      .notes = "Start the server with taskloopd. Each command has its own --help.",
+      .examples = {"taskloop run -- make -j8 test", "taskloop batch jobs.txt --wait",
+                   "taskloop schedule add backup --cron '30 2 * * *' -- ./backup.sh",
+                   "taskloop list --state failed"},
+      .subcommands = {RunCommand(), SubmitCommand(), BatchCommand(), ListCommand(), ShowCommand(),
+                      LogsCommand(), WaitCommand(), CancelCommand(), RerunCommand(),
+                      ScheduleCommand(), QueueCommand(), WorkerCommand(), TopCommand(),
+                      StatusCommand(), HealthCommand(), ShutdownCommand(), TokenCommand(),
+                      BackupCommand(), BenchCommand()}};
+}
+
+absl::StatusOr<int> Dispatch(const std::vector<std::string>& words, Invocation& call) {
+  const Command root = RootCommand();
+  ASSIGN_OR_RETURN(const Command* command, ParseCommandLine(root, words, call));
+  if (call.Has("--version")) {
+    Print(fmt::format("taskloop {}\n", Version()));
+    return 0;
+  }
+  if (call.Has("--help")) {
+    Print(HelpFor(*command, call.path));
+    return 0;
+  }
+  if (command->run == nullptr) {
+    PrintAside(HelpFor(*command, call.path));
+    return kOwnFailure;
+  }
+  return command->run(call);
+}
+
+[[noreturn]] void Main(const std::vector<std::string>& words) {
+  setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);  // Every failure is told once, in our words.
+  Invocation call;
+  const absl::StatusOr<int> code = Dispatch(words, call);
+  if (!code.ok()) Say(call.Advise(code.status()));
+  Exit(code.value_or(kOwnFailure));
+}
+
+}  // namespace
+}  // namespace taskloop::cli
+
+int main(int argc, char** argv) { taskloop::cli::Main({argv + 1, argv + argc}); }

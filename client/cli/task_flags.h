@@ -1,0 +1,24 @@
+// The flags that describe a task, which mean the same in every command that has them.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "client/cli/command.h"
+#include "client/cli/invocation.h"
+#include "taskloop/v1/task.pb.h"
+
+namespace taskloop::cli {
+
+FlagGroup ActionFlags();  // What to run, if not the program after "--".
+FlagGroup TaskFlags();    // How to run it.
+FlagGroup StartFlags();   // When to run it. A schedule has its own.
+
+// The task that TaskFlags describe. It has no program yet, but may have a directory, say.
+absl::StatusOr<v1::Task> TaskOptionsFrom(const Invocation& call);
+
+// With the action too.
+absl::StatusOr<v1::Task> TaskFrom(const Invocation& call);
+
+absl::Status ApplyStartFlags(const Invocation& call, v1::Task& task);
+
+}  // namespace taskloop::cli

@@ -1,0 +1,117 @@
+#include "client/cli/text/batch_file.h"
+
+#include <utility>
+
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+#include <google/protobuf/util/json_util.h>
+
+#include "common/status_macros.h"
+#include "common/text_file.h"
+#include "common/utf8.h"
+
+namespace taskloop::cli {
+namespace {
+
+constexpr size_t kMostTaskBytes = 1024 * 1024;
+constexpr size_t kScriptNameBytes = 120;
+
+absl::Status ReadShellLine(std::string_view line, v1::Task& task) {
+  line = Trim(line);
+  const size_t backslashes = line.size() - (line.find_last_not_of('\\') + 1);
+  if (backslashes % 2 == 1) {
+    return absl::InvalidArgumentError("it ends in a backslash; put each command on one line");
+  }
+  SetShellCommand(line, task);
+  return absl::OkStatus();
+}
+
+void ReadArgumentLine(const std::string& line, v1::Command& command) {
+  int replaced = 0;
+  for (std::string& argument : *command.mutable_argv()) {
+    replaced += absl::StrReplaceAll({{"{}", line}}, &argument);
+  }
+  if (replaced == 0) command.add_argv(line);
+}
+
+// Protobuf's messages start with a path that may be empty, and may go on to draw the place.
+std::string TidyJsonError(std::string_view message) {
+  message = message.substr(0, message.find('\n'));
+  if (message.starts_with(": ")) message.remove_prefix(2);
+  if (message.ends_with('.')) message.remove_suffix(1);
+  return fmt::format("not a Task in JSON: {}", message);
+}
+
+absl::Status ReadJsonLine(const std::string& line, v1::Task& task) {
+  v1::Task own;
+  if (const auto parsed = google::protobuf::util::JsonStringToMessage(line, &own); !parsed.ok()) {
+    return absl::InvalidArgumentError(TidyJsonError(std::string(parsed.message())));
+  }
+  if (own.command().argv().empty() && own.http().url().empty() && own.handler().name().empty()) {
+    return absl::InvalidArgumentError("the task needs command.argv, http.url or handler.name");
+  }
+  // Merging would mix the seconds of one time with the nanoseconds of the other.
+  if (own.has_timeout()) task.clear_timeout();
+  if (own.has_stop_grace()) task.clear_stop_grace();
+  if (own.has_retry()) task.clear_retry();
+  if (own.start_case() != v1::Task::START_NOT_SET) task.clear_start();
+  task.MergeFrom(own);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Task> ReadBatchLine(const Line& line, const BatchOptions& options) {
+  const std::string text = ValidUtf8(line.text);
+  if (text != line.text)
+    return absl::InvalidArgumentError("it is not UTF-8; save the file as UTF-8");
+
+  v1::Task task = options.base;
+  if (!task.idempotency_key().empty()) {
+    task.set_idempotency_key(fmt::format("{}:{}", task.idempotency_key(), line.number));
+  }
+  switch (options.form) {
+    case BatchOptions::Form::kShell:
+      RETURN_IF_ERROR(ReadShellLine(text, task));
+      break;
+    case BatchOptions::Form::kArgument:
+      ReadArgumentLine(text, *task.mutable_command());
+      break;
+    case BatchOptions::Form::kJson:
+      RETURN_IF_ERROR(ReadJsonLine(text, task));
+      break;
+  }
+  if (const size_t size = task.ByteSizeLong(); size > kMostTaskBytes) {
+    return absl::InvalidArgumentError(
+        fmt::format("the task is {} bytes; the limit is {}", size, kMostTaskBytes));
+  }
+  return task;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<BatchTask>> ParseBatch(std::string_view text,
+                                                  const BatchOptions& options) {
+  ASSIGN_OR_RETURN(const std::vector<Line> lines, SplitLines(text));
+  std::vector<BatchTask> tasks;
+  for (const Line& line : lines) {
+    const std::string_view trimmed = Trim(line.text);
+    if (trimmed.empty()) continue;
+    if (options.form == BatchOptions::Form::kShell && trimmed.starts_with('#')) continue;
+    absl::StatusOr<v1::Task> task = ReadBatchLine(line, options);
+    if (!task.ok()) {
+      return absl::InvalidArgumentError(
+          fmt::format("line {}: {}", line.number, std::string(task.status().message())));
+    }
+    tasks.push_back({line.number, *std::move(task)});
+  }
+  return tasks;
+}
+
+void SetShellCommand(std::string_view script, v1::Task& task) {
+  v1::Command& command = *task.mutable_command();
+  command.add_argv("/bin/sh");
+  command.add_argv("-c");
+  command.add_argv(std::string(script));
+  if (task.name().empty()) task.set_name(ValidUtf8(script, kScriptNameBytes));
+}
+
+}  // namespace taskloop::cli
