@@ -9,7 +9,7 @@
 
 namespace taskloop::server {
 
-// Rings on its loop when the wall clock reaches a time, also if the clock gets there by a step or
+// Rings on its loop when its clock reaches a time, also if the clock gets there by a step or
 // while the machine sleeps. Loop thread only.
 class Alarm {
  public:
@@ -20,13 +20,15 @@ class Alarm {
   virtual void Set(absl::Time time) = 0;
 };
 
-// The time of day, which unlike a loop's own clock can jump either way.
-class WallClock {
+class Clock {
  public:
-  virtual ~WallClock() = default;
+  virtual ~Clock() = default;
 
   virtual absl::Time Now() const = 0;  // Any thread.
   virtual std::unique_ptr<Alarm> NewAlarm(EventLoop& loop, std::function<void()> ring) = 0;
 };
+
+// The time of day, which unlike a loop's own clock can jump either way.
+class WallClock : public Clock {};
 
 }  // namespace taskloop::server

@@ -50,7 +50,7 @@ struct Lease {
 struct Change {
   ExecutionId id = 0;
   State state = v1::Execution::STATE_QUEUED;
-  bool is_news = true;  // False if the state is the one that watchers already know.
+  bool is_news = false;  // False if the state is the one that watchers already know.
 
   std::unique_ptr<NewExecution> created;
   std::optional<int64_t> place;  // In its key's line. Set on joining, with or without a key.
@@ -85,6 +85,7 @@ struct ScheduleState {
   ExecutionId previous = 0;                  // The latest firing's execution, until it ends.
   std::optional<absl::Time> waiting;         // The firing that `overlap` holds back.
   std::deque<absl::Time> owed;               // The firings that `catch_up` has yet to run.
+  std::optional<absl::Time> used_up;         // Since when it has had nothing left to fire.
 };
 
 struct QueueChange {
@@ -104,6 +105,15 @@ struct Withdrawal {
   std::string idempotency_key;
 };
 
+// Deletes ended executions, in order, until a few megabytes of output have gone. So the one at
+// which it stops may have lost only the start of its output. An idempotency key outlives its
+// execution, with the final state, until it was made before `keys_before`.
+struct Expiry {
+  std::vector<ExecutionId> ids;
+  absl::Time keys_before;
+  size_t deleted = 0;  // How many of `ids` are gone. The commit fills it in.
+};
+
 // Applied in the order of its members. Output can come first because an attempt writes none until
 // its start is committed, and none after its end.
 //
@@ -115,10 +125,11 @@ struct Batch {
   std::vector<Change> changes;
   std::vector<QueueChange> queues;
   std::vector<ScheduleChange> schedules;
+  Expiry expiry;
 
   bool empty() const {
     return withdrawals.empty() && outputs.empty() && changes.empty() && queues.empty() &&
-           schedules.empty();
+           schedules.empty() && expiry.ids.empty();
   }
 };
 

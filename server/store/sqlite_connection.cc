@@ -86,6 +86,11 @@ absl::Status Connection::RunScript(const char* sql) {
   return result == SQLITE_OK ? absl::OkStatus() : LastError();
 }
 
+absl::Status Connection::CopyTo(const std::string& path) {
+  Run("VACUUM INTO ?", path);
+  return std::exchange(error_, absl::OkStatus());
+}
+
 absl::Status Connection::Transaction(const char* begin, absl::FunctionRef<void()> body) {
   Run(begin);
   body();

@@ -76,8 +76,11 @@ class Connection {
   ~Connection();
 
   absl::Status Read(absl::FunctionRef<void()> body) { return Transaction("BEGIN", body); }
-  absl::Status Write(absl::FunctionRef<void()> body) { return Transaction("BEGIN IMMEDIATE", body); }
+  absl::Status Write(absl::FunctionRef<void()> body) {
+    return Transaction("BEGIN IMMEDIATE", body);
+  }
   absl::Status RunScript(const char* sql);
+  absl::Status CopyTo(const std::string& path);
 
   // Statements are cached by the address of `sql`, which must be static. Strings are bound without
   // a copy, and must outlive the rows.
@@ -88,6 +91,12 @@ class Connection {
   template <typename... Values>
   void Run(const char* sql, const Values&... values) {
     Query(sql, values...).Next();
+  }
+
+  // The first column of the first row, or zero.
+  int64_t Integer(const char* sql) {
+    Rows rows = Query(sql);
+    return rows.Next() ? rows.Integer() : 0;
   }
 
   void Fail(absl::Status error) { error_.Update(std::move(error)); }

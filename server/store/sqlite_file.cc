@@ -22,30 +22,32 @@ constexpr int64_t kLargestFullyCheckedBytes = 128 * 1024 * 1024;
 // `executions` would halve the rate of commits, so the only one covers just what schedules create.
 constexpr const char* kTables = R"sql(
   CREATE TABLE executions (
-    id             INTEGER PRIMARY KEY,
-    state          INTEGER NOT NULL,  -- Execution.State
-    queue          TEXT NOT NULL,
-    key            TEXT NOT NULL,
-    schedule       TEXT NOT NULL,
-    lane           TEXT NOT NULL,     -- A handler's name, /command or /http.
-    priority       INTEGER NOT NULL,
-    place          INTEGER NOT NULL,  -- In its key's line; 0 until it joins.
-    cancel_cause   INTEGER NOT NULL,  -- Execution.CancelCause
-    create_time    INTEGER NOT NULL,
-    due_time       INTEGER NOT NULL,
-    end_time       INTEGER,
-    fire_time      INTEGER,
-    attempts       INTEGER NOT NULL,
-    attempt_offset INTEGER NOT NULL DEFAULT 0,  -- Where the latest attempt's output begins.
-    output_size    INTEGER NOT NULL DEFAULT 0,
-    lease_grace    INTEGER NOT NULL,
-    lease_holder   TEXT NOT NULL,
-    name           TEXT NOT NULL,
-    message        TEXT NOT NULL,
-    attempt        BLOB,              -- The latest Attempt.
-    dependencies   TEXT NOT NULL,
-    task           BLOB,              -- Task, unless it is in large_tasks.
-    result         BLOB
+    id              INTEGER PRIMARY KEY,
+    state           INTEGER NOT NULL,  -- Execution.State
+    queue           TEXT NOT NULL,
+    key             TEXT NOT NULL,
+    schedule        TEXT NOT NULL,
+    lane            TEXT NOT NULL,     -- A handler's name, /command or /http.
+    priority        INTEGER NOT NULL,
+    task_size       INTEGER NOT NULL,
+    place           INTEGER NOT NULL,  -- In its key's line; 0 until it joins.
+    cancel_cause    INTEGER NOT NULL,  -- Execution.CancelCause
+    create_time     INTEGER NOT NULL,
+    due_time        INTEGER NOT NULL,
+    end_time        INTEGER,
+    fire_time       INTEGER,
+    attempts        INTEGER NOT NULL,
+    attempt_offset  INTEGER NOT NULL DEFAULT 0,  -- Where the latest attempt's output begins.
+    output_size     INTEGER NOT NULL DEFAULT 0,
+    lease_grace     INTEGER NOT NULL,
+    lease_holder    TEXT NOT NULL,
+    name            TEXT NOT NULL,
+    message         TEXT NOT NULL,
+    attempt         BLOB,              -- The latest Attempt.
+    dependencies    TEXT NOT NULL,
+    idempotency_key TEXT NOT NULL,
+    task            BLOB,              -- Task, unless it is in large_tasks.
+    result          BLOB
   );
   CREATE INDEX executions_by_schedule ON executions (schedule) WHERE schedule != '';
 
@@ -73,8 +75,10 @@ constexpr const char* kTables = R"sql(
     execution_id INTEGER NOT NULL,
     create_time  INTEGER NOT NULL,
     task_hash    BLOB NOT NULL,  -- SHA-256
+    final_state  INTEGER,        -- Set when the execution is deleted.
     PRIMARY KEY (queue, key)
   ) WITHOUT ROWID;
+  CREATE INDEX leftover_keys ON idempotency_keys (create_time) WHERE final_state IS NOT NULL;
 
   CREATE TABLE queues (
     name       TEXT PRIMARY KEY,
@@ -91,14 +95,16 @@ constexpr const char* kTables = R"sql(
     next     INTEGER,
     previous INTEGER NOT NULL,
     waiting  INTEGER,
-    owed     TEXT NOT NULL
+    owed     TEXT NOT NULL,
+    used_up  INTEGER
   ) WITHOUT ROWID;
 
   CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
-  INSERT INTO counters VALUES ('recoveries', 0);
+  INSERT INTO counters VALUES ('recoveries', 0), ('last_deleted_id', 0);
 )sql";
 
 constexpr const char* kSettings = R"sql(
+  PRAGMA journal_mode = WAL;
   PRAGMA synchronous = FULL;
   PRAGMA secure_delete = OFF;
   PRAGMA cache_size = -8192;
@@ -129,11 +135,6 @@ absl::Status CreateFile(const std::string& path) {
   return error ? absl::UnavailableError(error.message()) : absl::OkStatus();
 }
 
-int64_t ReadPragma(Connection& db, const char* sql) {
-  Rows rows = db.Query(sql);
-  return rows.Next() ? rows.Integer() : 0;
-}
-
 absl::Status CheckFile(const std::filesystem::path& path) {
   // SQLite would take it for a new database, and delete the log beside it.
   std::error_code unknown;
@@ -142,16 +143,16 @@ absl::Status CheckFile(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const auto connection, Connection::Open(path, /*create=*/false));
   Connection& db = *connection;
   return db.Read([&] {
-    if (ReadPragma(db, "PRAGMA application_id") != kApplicationId) {
+    if (db.Integer("PRAGMA application_id") != kApplicationId) {
       db.Fail(absl::FailedPreconditionError("it is not a taskloop store"));
     }
-    if (const int64_t version = ReadPragma(db, "PRAGMA user_version"); version != kFormatVersion) {
+    if (const int64_t version = db.Integer("PRAGMA user_version"); version != kFormatVersion) {
       db.Fail(absl::FailedPreconditionError(
           fmt::format("it has format version {} and this server reads version {}; run a newer "
                       "taskloopd",
                       version, kFormatVersion)));
     }
-    if (ReadPragma(db, "PRAGMA page_count") * ReadPragma(db, "PRAGMA page_size") <=
+    if (db.Integer("PRAGMA page_count") * db.Integer("PRAGMA page_size") <=
         kLargestFullyCheckedBytes) {
       Rows verdict = db.Query("PRAGMA quick_check(1)");
       if (verdict.Next() && verdict.Bytes() != "ok") {

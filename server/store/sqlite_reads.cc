@@ -53,9 +53,10 @@ UnfinishedExecution::Running ReadRunning(Connection& db, ExecutionId id) {
   return running;
 }
 
-void ReadEarlierAttempts(Connection& db, v1::Execution& execution) {
-  Rows rows = db.Query("SELECT attempt FROM earlier_attempts WHERE execution_id = ? ORDER BY number",
-                       execution.id());
+void ReadEarlierAttempts(Connection& db, int64_t latest, v1::Execution& execution) {
+  Rows rows = db.Query(
+      "SELECT attempt FROM earlier_attempts WHERE execution_id = ? AND number < ? ORDER BY number",
+      execution.id(), latest);
   while (rows.Next()) rows.Parse(*execution.add_attempts());
 }
 
@@ -72,7 +73,7 @@ std::vector<StoredQueue> ReadQueues(Connection& db) {
 std::vector<StoredSchedule> ReadSchedules(Connection& db) {
   std::vector<StoredSchedule> schedules;
   Rows rows = db.Query(R"sql(
-      SELECT spec, status, origin, next, previous, waiting, owed
+      SELECT spec, status, origin, next, previous, waiting, owed, used_up
       FROM schedules JOIN schedule_specs USING (name))sql");
   while (rows.Next()) {
     auto& [spec, state] = schedules.emplace_back();
@@ -85,6 +86,7 @@ std::vector<StoredSchedule> ReadSchedules(Connection& db) {
     for (const int64_t time : ReadNumbers(db, rows)) {
       state.owed.push_back(absl::FromUnixMicros(time));
     }
+    state.used_up = rows.OptionalTime();
   }
   return schedules;
 }
@@ -101,19 +103,42 @@ std::optional<std::string_view> IfSet(bool is_set, const std::string& value) {
   return value;
 }
 
+Location ReadLocation(Rows& rows) {
+  return {rows.Integer(), std::string(rows.Bytes()), std::string(rows.Bytes()),
+          static_cast<State>(rows.Integer())};
+}
+
 }  // namespace
 
 Inventory ReadInventory(Connection& db) {
-  Rows last_id = db.Query("SELECT max(id) FROM executions");
-  return {.last_id = last_id.Next() ? last_id.Integer() : 0,
+  return {.last_id = db.Integer(R"sql(
+              SELECT max(value, coalesce((SELECT max(id) FROM executions), 0))
+              FROM counters WHERE name = 'last_deleted_id')sql"),
+          .executions = db.Integer("SELECT count(*) FROM executions"),
           .queues = ReadQueues(db),
           .schedules = ReadSchedules(db)};
 }
 
+int64_t BytesInUse(Connection& db) {
+  return (db.Integer("PRAGMA page_count") - db.Integer("PRAGMA freelist_count")) *
+         db.Integer("PRAGMA page_size");
+}
+
+void ForEachEnded(Connection& db, ExecutionId after, int64_t max_output,
+                  absl::FunctionRef<bool(const EndedExecution&)> visit) {
+  Rows rows = db.Query(R"sql(
+      SELECT id, create_time, end_time,
+             200 + task_size + min(output_size, ?) + coalesce(length(result), 0)
+      FROM executions WHERE id > ? AND state > ? ORDER BY id)sql",
+                       max_output, after, v1::Execution::STATE_RUNNING);
+  while (rows.Next() && visit({rows.Integer(), rows.Time(), rows.Time(), rows.Integer()})) {
+  }
+}
+
 void ForEachUnfinished(Connection& db, absl::FunctionRef<void(UnfinishedExecution)> visit) {
   Rows rows = db.Query(R"sql(
-      SELECT id, queue, key, lane, schedule, priority, place, due_time, attempts, cancel_cause,
-             dependencies, state
+      SELECT id, queue, key, lane, schedule, priority, task_size, place, due_time, attempts,
+             cancel_cause, dependencies, state
       FROM executions WHERE state <= ? ORDER BY id)sql",
                        v1::Execution::STATE_RUNNING);
   while (rows.Next()) {
@@ -124,6 +149,7 @@ void ForEachUnfinished(Connection& db, absl::FunctionRef<void(UnfinishedExecutio
         .lane = std::string(rows.Bytes()),
         .schedule = std::string(rows.Bytes()),
         .priority = rows.Integer32(),
+        .task_size = rows.Integer32(),
         .place = rows.Integer(),
         .due_time = rows.Time(),
         .attempts = rows.Integer32(),
@@ -138,28 +164,31 @@ void ForEachUnfinished(Connection& db, absl::FunctionRef<void(UnfinishedExecutio
 }
 
 Location Locate(Connection& db, ExecutionId id) {
-  Rows rows = db.Query("SELECT queue, state FROM executions WHERE id = ?", id);
-  if (!rows.Next()) return {.id = id};
-  return {id, std::string(rows.Bytes()), static_cast<State>(rows.Integer())};
+  Rows rows = db.Query("SELECT id, queue, lane, state FROM executions WHERE id = ?", id);
+  return rows.Next() ? ReadLocation(rows) : Location{.id = id};
 }
 
 IdempotentExecution FindByIdempotencyKey(Connection& db, std::string_view queue,
                                          std::string_view key) {
   Rows rows = db.Query(
-      "SELECT execution_id, task_hash FROM idempotency_keys WHERE queue = ? AND key = ?", queue, key);
+      "SELECT execution_id, task_hash, final_state FROM idempotency_keys WHERE queue = ? AND key = "
+      "?",
+      queue, key);
   if (!rows.Next()) return {};
-  return {rows.Integer(), std::string(rows.Bytes())};
+  IdempotentExecution found{rows.Integer(), std::string(rows.Bytes())};
+  if (const int64_t state = rows.Integer()) found.final_state = static_cast<State>(state);
+  return found;
 }
 
 void Select(Connection& db, const v1::ExecutionFilter& filter, ExecutionId before,
             absl::FunctionRef<bool(Location)> visit) {
   constexpr const char* kByScan = R"sql(
-      SELECT id, queue, state FROM executions
+      SELECT id, queue, lane, state FROM executions
       WHERE id < ?1 AND (1 << state) & ?2 AND queue = coalesce(?3, queue)
         AND key = coalesce(?4, key) AND schedule = coalesce(?5, schedule)
       ORDER BY id DESC)sql";
   constexpr const char* kByIndex = R"sql(
-      SELECT id, queue, state FROM executions INDEXED BY executions_by_schedule
+      SELECT id, queue, lane, state FROM executions INDEXED BY executions_by_schedule
       WHERE id < ?1 AND (1 << state) & ?2 AND queue = coalesce(?3, queue)
         AND key = coalesce(?4, key) AND schedule = ?5 AND schedule != ''
       ORDER BY id DESC)sql";
@@ -167,8 +196,7 @@ void Select(Connection& db, const v1::ExecutionFilter& filter, ExecutionId befor
       db.Query(filter.schedule().empty() ? kByScan : kByIndex, before, StateMask(filter),
                IfSet(filter.has_queue(), filter.queue()), IfSet(filter.has_key(), filter.key()),
                IfSet(filter.has_schedule(), filter.schedule()));
-  while (rows.Next() &&
-         visit({rows.Integer(), std::string(rows.Bytes()), static_cast<State>(rows.Integer())})) {
+  while (rows.Next() && visit(ReadLocation(rows))) {
   }
 }
 
@@ -197,7 +225,7 @@ v1::Execution ReadExecution(Connection& db, ExecutionId id, Detail detail) {
   if (const auto time = rows.OptionalTime()) *execution.mutable_end_time() = ToProto(*time);
   if (const auto time = rows.OptionalTime()) *execution.mutable_fire_time() = ToProto(*time);
   const int64_t attempts = rows.Integer();
-  if (attempts > 1) ReadEarlierAttempts(db, execution);
+  if (attempts > 1) ReadEarlierAttempts(db, attempts, execution);
   attempts > 0 ? rows.Parse(*execution.add_attempts()) : rows.Skip();
   execution.set_result(std::string(rows.Bytes()));
   if (detail == Detail::kTask) ReadTask(db, id, *execution.mutable_task());

@@ -7,6 +7,9 @@
 namespace taskloop::server::sqlite {
 
 Inventory ReadInventory(Connection& db);
+int64_t BytesInUse(Connection& db);
+void ForEachEnded(Connection& db, ExecutionId after, int64_t max_output,
+                  absl::FunctionRef<bool(const EndedExecution&)> visit);
 void ForEachUnfinished(Connection& db, absl::FunctionRef<void(UnfinishedExecution)> visit);
 
 Location Locate(Connection& db, ExecutionId id);

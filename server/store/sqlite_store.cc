@@ -1,6 +1,5 @@
 #include "server/store/sqlite_store.h"
 
-#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -33,6 +32,15 @@ class SqliteStore final : public Store {
     return Read([&] { return sqlite::ReadInventory(*db_); });
   }
 
+  absl::StatusOr<int64_t> BytesInUse() override {
+    return Read([&] { return sqlite::BytesInUse(*db_); });
+  }
+
+  absl::Status ForEachEnded(ExecutionId after,
+                            absl::FunctionRef<bool(const EndedExecution&)> visit) override {
+    return db_->Read([&] { sqlite::ForEachEnded(*db_, after, max_output_, visit); });
+  }
+
   absl::Status ForEachUnfinished(absl::FunctionRef<void(UnfinishedExecution)> visit) override {
     return db_->Read([&] { sqlite::ForEachUnfinished(*db_, visit); });
   }
@@ -56,16 +64,9 @@ class SqliteStore final : public Store {
     });
   }
 
-  absl::StatusOr<std::vector<Location>> Select(const v1::ExecutionFilter& filter,
-                                               size_t limit) override {
-    return Read([&] {
-      std::vector<Location> found;
-      sqlite::Select(*db_, filter, std::numeric_limits<ExecutionId>::max(), [&](Location location) {
-        found.push_back(std::move(location));
-        return found.size() < limit;
-      });
-      return found;
-    });
+  absl::Status Select(const v1::ExecutionFilter& filter, ExecutionId before,
+                      absl::FunctionRef<bool(Location)> visit) override {
+    return db_->Read([&] { sqlite::Select(*db_, filter, before, visit); });
   }
 
   absl::StatusOr<v1::Execution> GetExecution(ExecutionId id, Detail detail) override {
@@ -114,6 +115,11 @@ absl::StatusOr<std::vector<std::unique_ptr<Store>>> OpenSqliteStore(
     stores.push_back(std::make_unique<SqliteStore>(std::move(db), max_output));
   }
   return stores;
+}
+
+absl::Status CopySqliteStore(const std::filesystem::path& path, const std::filesystem::path& copy) {
+  ASSIGN_OR_RETURN(const auto db, sqlite::Connect(path));
+  return db->CopyTo(copy);
 }
 
 absl::StatusOr<std::unique_ptr<Store>> OpenSqliteStoreInMemory(int64_t max_output) {

@@ -16,6 +16,9 @@ namespace taskloop::server {
 absl::StatusOr<std::vector<std::unique_ptr<Store>>> OpenSqliteStore(
     const std::filesystem::path& path, int connections, int64_t max_output);
 
+// Writes a consistent copy of a store that may be in use, as one new file. It blocks no commit.
+absl::Status CopySqliteStore(const std::filesystem::path& path, const std::filesystem::path& copy);
+
 // A store that lasts as long as its one connection, for simulations.
 absl::StatusOr<std::unique_ptr<Store>> OpenSqliteStoreInMemory(int64_t max_output);
 

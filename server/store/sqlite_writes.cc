@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include <absl/strings/str_join.h>
 
@@ -15,6 +16,7 @@ namespace {
 constexpr size_t kLargestInlineTask = 512;
 
 constexpr int32_t kAttemptsKept = 100;
+constexpr int64_t kOutputDeletedAtOnce = 4 * 1024 * 1024;
 
 void Withdraw(Connection& db, const Withdrawal& withdrawal) {
   db.Run("DELETE FROM executions WHERE id = ?", withdrawal.id);
@@ -61,16 +63,16 @@ void Insert(Connection& db, const Change& change) {
       INSERT OR REPLACE INTO executions (
           id, state, queue, key, schedule, lane, priority, name, dependencies, task, create_time,
           fire_time, due_time, end_time, place, cancel_cause, message, attempts, attempt,
-          lease_holder, lease_grace)
+          lease_holder, lease_grace, task_size, idempotency_key)
       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, coalesce(?, 0), coalesce(?, 0),
-              coalesce(?, ''), coalesce(?, 0), ?, ?, ?))sql",
+              coalesce(?, ''), coalesce(?, 0), ?, ?, ?, ?, ?))sql",
          change.id, change.state, row.queue, row.key, row.schedule, row.lane, row.priority,
          row.name, absl::StrJoin(row.after, ","), inline_task, row.create_time, row.fire_time,
          change.due_time, change.end_time, change.place, change.cancel_cause, change.message,
          AttemptNumber(change), change.attempt, change.lease.instance_id,
-         absl::ToInt64Microseconds(change.lease.grace));
+         absl::ToInt64Microseconds(change.lease.grace), std::ssize(row.task), row.idempotency_key);
   if (!row.idempotency_key.empty()) {
-    db.Run("INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)", row.queue,
+    db.Run("INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?, NULL)", row.queue,
            row.idempotency_key, change.id, row.create_time, Blob{row.task_hash});
   }
 }
@@ -142,8 +144,63 @@ void WriteSchedule(Connection& db, const ScheduleChange& change) {
   const std::string owed = absl::StrJoin(state.owed, ",", [](std::string* out, absl::Time time) {
     absl::StrAppend(out, absl::ToUnixMicros(time));
   });
-  db.Run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?)", change.name, state.status,
-         state.origin, next, state.previous, state.waiting, owed);
+  db.Run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?)", change.name,
+         state.status, state.origin, next, state.previous, state.waiting, owed, state.used_up);
+}
+
+// Returns false if `budget` ran out first.
+bool DeleteOutput(Connection& db, ExecutionId id, int64_t& budget) {
+  int64_t end = 0;
+  for (Rows rows = db.Query(
+           "SELECT end_offset, length(data) FROM output WHERE execution_id = ? ORDER BY end_offset",
+           id);
+       budget > 0 && rows.Next();) {
+    end = rows.Integer();
+    budget -= rows.Integer() + 100;
+  }
+  DropOutputBefore(db, id, end);
+  return budget > 0;
+}
+
+// Returns false if `budget` ran out first. Most executions have only their one row.
+bool Delete(Connection& db, ExecutionId id, int64_t& budget) {
+  {
+    Rows rows = db.Query(R"sql(
+        SELECT output_size, task_size, attempts, idempotency_key, queue, state
+        FROM executions WHERE id = ?)sql",
+                         id);
+    if (!rows.Next()) return true;
+    if (rows.Integer() > 0 && !DeleteOutput(db, id, budget)) return false;
+    if (const int64_t size = rows.Integer(); std::cmp_greater(size, kLargestInlineTask)) {
+      db.Run("DELETE FROM large_tasks WHERE id = ?", id);
+      budget -= size;
+    }
+    if (rows.Integer() > 1) db.Run("DELETE FROM earlier_attempts WHERE execution_id = ?", id);
+    if (const std::string_view key = rows.Bytes(); !key.empty()) {
+      const std::string_view queue = rows.Bytes();
+      db.Run("UPDATE idempotency_keys SET final_state = ? WHERE queue = ? AND key = ?",
+             rows.Integer(), queue, key);
+    }
+  }
+  db.Run("DELETE FROM executions WHERE id = ?", id);
+  return true;
+}
+
+void Expire(Connection& db, Expiry& expiry) {
+  int64_t budget = kOutputDeletedAtOnce;
+  expiry.deleted = 0;
+  while (expiry.deleted < expiry.ids.size() && budget > 0 &&
+         Delete(db, expiry.ids[expiry.deleted], budget)) {
+    ++expiry.deleted;
+  }
+  db.Run("UPDATE counters SET value = max(value, ?) WHERE name = 'last_deleted_id'",
+         expiry.ids.back());
+  // Keys go faster than executions can leave them behind.
+  db.Run(R"sql(
+      DELETE FROM idempotency_keys WHERE (queue, key) IN (
+          SELECT queue, key FROM idempotency_keys
+          WHERE final_state IS NOT NULL AND create_time < ? LIMIT ?))sql",
+         expiry.keys_before, 2 * std::ssize(expiry.ids) + 100);
 }
 
 }  // namespace
@@ -154,6 +211,7 @@ void WriteBatch(Connection& db, Batch& batch, int64_t max_output) {
   for (Change& change : batch.changes) WriteChange(db, change);
   for (const QueueChange& change : batch.queues) WriteQueue(db, change);
   for (const ScheduleChange& change : batch.schedules) WriteSchedule(db, change);
+  if (!batch.expiry.ids.empty()) Expire(db, batch.expiry);
 }
 
 }  // namespace taskloop::server::sqlite

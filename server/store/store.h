@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +25,7 @@ struct UnfinishedExecution {
   std::string lane;
   std::string schedule;
   int32_t priority = 0;
+  int32_t task_size = 0;
   int64_t place = 0;  // Zero if it has not joined its line.
   absl::Time due_time;
   int32_t attempts = 0;
@@ -40,13 +42,21 @@ struct UnfinishedExecution {
   std::optional<Running> running;
 };
 
+struct EndedExecution {
+  ExecutionId id = 0;
+  absl::Time create_time;
+  absl::Time end_time;
+  int64_t bytes = 0;  // Roughly what deleting it would free.
+};
+
 struct StoredSchedule {
   v1::ScheduleSpec spec;
   ScheduleState state;
 };
 
 struct Inventory {
-  ExecutionId last_id = 0;
+  ExecutionId last_id = 0;  // Even if that execution has been deleted.
+  int64_t executions = 0;
   std::vector<StoredQueue> queues;
   std::vector<StoredSchedule> schedules;
 };
@@ -54,6 +64,7 @@ struct Inventory {
 struct Location {
   ExecutionId id = 0;
   std::string queue;
+  std::string lane;
   State state = v1::Execution::STATE_UNSPECIFIED;  // Which stands for an unknown id.
 
   bool found() const { return state != v1::Execution::STATE_UNSPECIFIED; }
@@ -62,6 +73,7 @@ struct Location {
 struct IdempotentExecution {
   ExecutionId id = 0;  // Zero if the key is unused.
   std::string task_hash;
+  std::optional<State> final_state;  // Set once the execution itself has been deleted.
 };
 
 // A piece of an execution's output, and its status as of the same moment.
@@ -78,6 +90,8 @@ enum class Detail { kSummary, kResult, kTask };
 // holds this much, and no item is much over 2 MiB.
 inline constexpr size_t kPageBytes = 1024 * 1024;
 
+inline constexpr ExecutionId kPastLastId = std::numeric_limits<ExecutionId>::max();
+
 // One connection, for one thread at a time. Every call blocks, and sees one consistent state that
 // includes every commit that had returned before it.
 class Store {
@@ -88,16 +102,17 @@ class Store {
   virtual absl::Status Commit(std::span<Batch* const> batches) = 0;
 
   virtual absl::StatusOr<Inventory> ReadInventory() = 0;
-  // In the order of their ids.
+  virtual absl::StatusOr<int64_t> BytesInUse() = 0;
+
+  // In the order of their ids. The second stops when `visit` returns false.
   virtual absl::Status ForEachUnfinished(absl::FunctionRef<void(UnfinishedExecution)> visit) = 0;
+  virtual absl::Status ForEachEnded(ExecutionId after,
+                                    absl::FunctionRef<bool(const EndedExecution&)> visit) = 0;
 
   // One for each id, or key, in the same order.
   virtual absl::StatusOr<std::vector<Location>> Locate(std::span<const ExecutionId> ids) = 0;
   virtual absl::StatusOr<std::vector<IdempotentExecution>> FindByIdempotencyKey(
       std::string_view queue, std::span<const std::string> keys) = 0;
-  // Newest first.
-  virtual absl::StatusOr<std::vector<Location>> Select(const v1::ExecutionFilter& filter,
-                                                       size_t limit) = 0;
 
   // NOT_FOUND for an unknown id.
   virtual absl::StatusOr<v1::Execution> GetExecution(ExecutionId id, Detail detail) = 0;
@@ -105,6 +120,8 @@ class Store {
   virtual absl::StatusOr<Replay> ReadOutput(ExecutionId id, int64_t offset) = 0;
 
   // Visit until `visit` returns false: executions newest first, and schedules by name.
+  virtual absl::Status Select(const v1::ExecutionFilter& filter, ExecutionId before,
+                              absl::FunctionRef<bool(Location)> visit) = 0;
   virtual absl::Status ListExecutions(const v1::ExecutionFilter& filter, ExecutionId before,
                                       absl::FunctionRef<bool(v1::Execution)> visit) = 0;
   virtual absl::Status ListSchedules(std::string_view from,

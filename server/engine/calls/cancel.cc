@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "common/utf8.h"
+#include "server/engine/calls/choice.h"
+#include "server/engine/calls/executions.h"
+#include "server/engine/shard.h"
+
+namespace taskloop::server {
+namespace {
+
+constexpr size_t kCancelledAtOnce = 5'000;
+
+// Works in slices, each with its own commit. The newest go first, so that cancelling one never
+// lets a later one on its key start.
+class Cancellation : public std::enable_shared_from_this<Cancellation> {
+ public:
+  Cancellation(Engine& engine, Caller caller, v1::CancelRequest request,
+               Reply<v1::CancelResponse> reply)
+      : engine_(engine),
+        caller_(std::move(caller)),
+        request_(std::move(request)),
+        reason_(request_.reason().empty() ? "cancelled on request"
+                                          : ValidUtf8(request_.reason(), kMaxMessageBytes)),
+        reply_(std::move(reply)) {}
+
+  void Choose(ExecutionId before) {
+    const bool is_quick =
+        !IsSet(request_.filter()) && std::cmp_less(request_.ids_size(), kCancelledAtOnce);
+    (is_quick ? engine_.lookups() : engine_.scans())
+        .Run([self = shared_from_this(), before](Store& store) {
+          const v1::CancelRequest& request = self->request_;
+          self->OnChosen(IsSet(request.filter())
+                             ? ChooseByFilter(store, *self->caller_, request.filter(),
+                                              /*ended=*/false, before, kCancelledAtOnce)
+                             : ChooseById(store, *self->caller_, request.ids()));
+        });
+  }
+
+ private:
+  void OnChosen(absl::StatusOr<std::vector<Location>> chosen) {
+    if (!chosen.ok()) return reply_(chosen.status());
+    chosen_ = *std::move(chosen);
+    remaining_ = chosen_;
+    CancelSlice();
+  }
+
+  void CancelSlice() {
+    if (remaining_.empty()) {
+      const bool has_more = IsSet(request_.filter()) && chosen_.size() == kCancelledAtOnce;
+      return has_more ? Choose(chosen_.back().id) : reply_(response_);
+    }
+    if (const absl::Status store = engine_.gate().store_status(); !store.ok()) return reply_(store);
+    const std::span slice = remaining_.first(std::min(kCancelledAtOnce, remaining_.size()));
+    remaining_ = remaining_.subspan(slice.size());
+    auto self = shared_from_this();
+    engine_.VisitShards([self, slice](Shard& shard) { self->CancelInShard(shard, slice); },
+                        [self] {
+                          self->engine_.AwaitCommits([self](const absl::Status& saved) {
+                            saved.ok() ? self->CancelSlice() : self->reply_(saved);
+                          });
+                        });
+  }
+
+  void CancelInShard(Shard& shard, std::span<const Location> slice) {
+    for (const Location& location : slice) {
+      Record* record = shard.FindRecord(location);
+      if (record == nullptr) continue;
+      const State state = record->phase == Phase::kRunning ? v1::Execution::STATE_RUNNING
+                                                           : v1::Execution::STATE_QUEUED;
+      if (!MatchesState(request_.filter(), state)) continue;
+      response_.set_count(response_.count() + 1);
+      record->lane->queue->Cancel(*record, v1::Execution::CANCEL_CAUSE_REQUESTED, reason_);
+    }
+  }
+
+  Engine& engine_;
+  const Caller caller_;
+  const v1::CancelRequest request_;
+  const std::string reason_;
+  const Reply<v1::CancelResponse> reply_;
+  std::vector<Location> chosen_;
+  std::span<const Location> remaining_;
+  v1::CancelResponse response_;
+};
+
+}  // namespace
+
+void Cancel(Engine& engine, const Caller& caller, const v1::CancelRequest& request,
+            const Reply<v1::CancelResponse>& reply) {
+  std::make_shared<Cancellation>(engine, caller, request, reply)->Choose(kPastLastId);
+}
+
+}  // namespace taskloop::server

@@ -1,0 +1,32 @@
+// The engine's side of the calls on schedules.
+#pragma once
+
+#include "server/engine/engine.h"
+#include "server/engine/grant.h"
+#include "server/engine/sink.h"
+
+namespace taskloop::server {
+
+void PutSchedule(Engine& engine, const Caller& caller, const v1::ScheduleRequest& request,
+                 EventSink sink);
+void WatchSchedule(Engine& engine, const Caller& caller, const v1::WatchRequest& request,
+                   EventSink sink);
+
+void GetSchedule(Engine& engine, const Caller& caller, const v1::GetScheduleRequest& request,
+                 const Reply<v1::ScheduleStatus>& reply);
+void ListSchedules(Engine& engine, const Caller& caller, const v1::ListSchedulesRequest& request,
+                   const Reply<v1::ListSchedulesResponse>& reply);
+void PreviewSchedule(Engine& engine, const Caller& caller,
+                     const v1::PreviewScheduleRequest& request,
+                     const Reply<v1::PreviewScheduleResponse>& reply);
+
+void PauseSchedule(Engine& engine, const Caller& caller, const v1::PauseScheduleRequest& request,
+                   const Reply<v1::ScheduleStatus>& reply);
+void ResumeSchedule(Engine& engine, const Caller& caller, const v1::ResumeScheduleRequest& request,
+                    const Reply<v1::ScheduleStatus>& reply);
+void DeleteSchedule(Engine& engine, const Caller& caller, const v1::DeleteScheduleRequest& request,
+                    const Reply<v1::ScheduleStatus>& reply);
+void TriggerSchedule(Engine& engine, const Caller& caller,
+                     const v1::TriggerScheduleRequest& request, const Reply<v1::Execution>& reply);
+
+}  // namespace taskloop::server

@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "server/engine/calls/choice.h"
+#include "server/engine/calls/executions.h"
+#include "server/engine/shard.h"
+
+namespace taskloop::server {
+namespace {
+
+constexpr size_t kIdsInOneTask = 1000;
+
+// Remembers only which executions have ended, and reads their statuses as its client takes them.
+// It lives on the control loop.
+class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> {
+ public:
+  Wait(Engine& engine, Caller caller, std::vector<ExecutionId> ids,
+       std::shared_ptr<Sink<v1::WaitAllResponse>> sink)
+      : engine_(engine), caller_(std::move(caller)), ids_(std::move(ids)), sink_(std::move(sink)) {
+    for (const ExecutionId id : ids_) unsent_.emplace(id, engine.Keep(id));
+  }
+
+  bool closed() const override { return sink_->closed(); }
+
+  void OnEnded(ExecutionId id) override {
+    Post(engine_.control_loop(), [self = shared_from_this(), id] {
+      self->ended_.push_back(id);
+      self->SendWhenDrained();
+    });
+  }
+
+  // A slice at a time, so that a million ids hold up no loop.
+  void LocateFrom(size_t first) {
+    const std::span slice =
+        std::span(ids_).subspan(first, std::min(kIdsInOneTask, ids_.size() - first));
+    engine_.lookups().Read(
+        [slice](Store& store) { return store.Locate(slice); }, engine_.control_loop(),
+        [self = shared_from_this(), next = first + slice.size()](auto locations) {
+          if (!locations.ok()) return self->sink_->Finish(locations.status());
+          self->Await(*std::move(locations));
+          if (next < self->ids_.size() && !self->closed()) self->LocateFrom(next);
+        });
+  }
+
+ private:
+  void Await(std::vector<Location> locations) {
+    std::map<std::string, std::vector<Location>> unfinished;
+    for (Location& location : locations) {
+      if (!caller_->Sees(location) || IsFinal(location.state)) {
+        ended_.push_back(location.id);
+      } else {
+        unfinished[location.queue].push_back(location);
+      }
+    }
+    for (auto& [queue, group] : unfinished) {
+      engine_.PostTo(queue, [self = shared_from_this(), group = std::move(group)](Shard& shard) {
+        for (const Location& location : group) shard.AwaitEnd(location, self);
+      });
+    }
+    SendWhenDrained();
+  }
+
+  void SendWhenDrained() {
+    if (is_sending_ || (ended_.empty() && has_answered_)) return;
+    is_sending_ = has_answered_ = true;
+    sink_->WhenDrained([self = shared_from_this()] {
+      Post(self->engine_.control_loop(), [self] { self->Send(); });
+    });
+  }
+
+  void Send() {
+    if (closed()) return unsent_.clear();
+    const auto end =
+        ended_.begin() + static_cast<ptrdiff_t>(std::min(kIdsInOneTask, ended_.size()));
+    engine_.scans().Read([ids = std::vector(ended_.begin(), end),
+                          caller = caller_](Store& store) { return ReadPage(store, *caller, ids); },
+                         engine_.control_loop(),
+                         [self = shared_from_this()](auto page) { self->OnPage(std::move(page)); });
+  }
+
+  // It may stop short of the last id.
+  static absl::StatusOr<v1::WaitAllResponse> ReadPage(Store& store, const Grant& caller,
+                                                      const std::vector<ExecutionId>& ids) {
+    v1::WaitAllResponse page;
+    size_t bytes = 0;
+    for (size_t i = 0; i < ids.size() && bytes < kPageBytes; ++i) {
+      absl::StatusOr<v1::Execution> found = store.GetExecution(ids[i], Detail::kResult);
+      if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
+      if (found.ok() && IsFinal(found->state()) && caller.Sees(found->queue())) {
+        bytes += found->ByteSizeLong();
+        *page.add_executions() = *std::move(found);
+      } else {
+        page.add_missing_ids(ids[i]);
+      }
+    }
+    return page;
+  }
+
+  void OnPage(absl::StatusOr<v1::WaitAllResponse> page) {
+    if (!page.ok()) return sink_->Finish(page.status());
+    for (int i = page->executions_size() + page->missing_ids_size(); i > 0; --i) {
+      unsent_.erase(ended_.front());
+      ended_.pop_front();
+    }
+    sink_->SendValue(*std::move(page));
+    if (unsent_.empty()) return sink_->Finish(absl::OkStatus());
+    is_sending_ = false;
+    SendWhenDrained();
+  }
+
+  Engine& engine_;
+  const Caller caller_;
+  const std::vector<ExecutionId> ids_;
+  const std::shared_ptr<Sink<v1::WaitAllResponse>> sink_;
+  absl::flat_hash_map<ExecutionId, Pin> unsent_;
+  std::deque<ExecutionId> ended_;
+  bool is_sending_ = false;
+  bool has_answered_ = false;
+};
+
+}  // namespace
+
+void WaitAll(Engine& engine, const Caller& caller, const v1::WaitAllRequest& request,
+             std::shared_ptr<Sink<v1::WaitAllResponse>> sink) {
+  std::make_shared<Wait>(engine, caller, SortedIds(request.ids()), std::move(sink))->LocateFrom(0);
+}
+
+}  // namespace taskloop::server

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "server/engine/engine.h"
+#include "server/engine/journal.h"
+
+namespace taskloop::server {
+
+// Deletes ended executions, oldest first, once they are too old, too many or too large. A sweep
+// reads on the scanning connection and deletes a little with each commit. One follows soon after
+// any commit, and the next expiry has an alarm, so an idle server does nothing. Control loop only.
+class Retention {
+ public:
+  Retention(Engine& engine, Pins& pins);
+  ~Retention();
+
+  void Restore(int64_t finished) { finished_ = finished; }
+  void Start();
+  void Stop();
+
+  // Any thread.
+  void OnCommit(int64_t ended);
+
+ private:
+  struct Step {
+    std::vector<ExecutionId> ids;
+    absl::Time next_expiry = absl::InfiniteFuture();  // Of those that it passed over.
+  };
+
+  void SweepSoon();  // Any thread.
+  void Sweep();
+  void TakeStep(ExecutionId after);
+  // Runs on the store's thread. With `only_if_over`, it does not look for the old ones.
+  absl::StatusOr<Step> PlanStep(Store& store, ExecutionId after, bool only_if_over) const;
+  void OnDeleted(const Expiry& expiry);
+  void EndSweep();
+
+  Engine& engine_;
+  Pins& pins_;
+  Journal journal_;
+  std::atomic<int64_t> finished_ = 0;
+  std::atomic<bool> is_sweep_wanted_ = false;
+  std::atomic<bool> was_pin_released_ = false;
+
+  std::unique_ptr<Alarm> alarm_;  // Null unless it is started.
+  OwnedTimer delay_;
+  absl::Time next_expiry_ = absl::InfinitePast();  // Nothing expires sooner.
+  bool is_sweeping_ = false;
+  bool is_checking_age_ = false;  // In this sweep.
+};
+
+}  // namespace taskloop::server

@@ -1,0 +1,106 @@
+#include "server/engine/shutdown.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <spdlog/spdlog.h>
+
+#include "server/engine/retention.h"
+#include "server/engine/scheduler.h"
+
+namespace taskloop::server {
+namespace {
+
+constexpr absl::Duration kLookInterval = absl::Milliseconds(20);
+
+}  // namespace
+
+void Shutdown::Request(ShutdownPlan plan, Reports reports) {
+  Post(engine_.control_loop(), [this, plan, reports = std::move(reports)]() mutable {
+    RequestInLoop(plan, std::move(reports));
+  });
+}
+
+void Shutdown::RequestInLoop(const ShutdownPlan& plan, Reports reports) {
+  if (last_report_.done()) return Conclude(reports);
+  const TimePoint now = engine_.control_loop().Now();
+  deadline_ = std::min(deadline_, now + absl::ToChronoNanoseconds(plan.timeout));
+  quiet_period_ = std::min(quiet_period_, plan.quiet_period);
+  if (!plan.drain) engine_.gate().Close();
+  if (reports && has_reported_) reports->SendValue(last_report_);
+  if (reports) listeners_.push_back(std::move(reports));
+  if (has_begun_.exchange(true)) return;
+
+  spdlog::info(plan.drain ? "draining, then shutting down" : "shutting down");
+  last_busy_ = now;
+  engine_.scheduler().Stop();
+  engine_.retention().Stop();
+  Look();
+}
+
+void Shutdown::Look() {
+  const bool is_late = engine_.control_loop().Now() >= deadline_;
+  if (is_late) engine_.gate().Close();
+  auto total = std::make_shared<Activity>();
+  engine_.VisitShards(
+      [total, is_late](Shard& shard) {
+        if (is_late) shard.InterruptAttempts();
+        shard.AddActivityTo(*total);
+      },
+      [this, total, was_closed = engine_.gate().closed()] { Decide(*total, was_closed); });
+}
+
+// Only a look that began after the gate closed can be sure that nothing more will start.
+void Shutdown::Decide(const Activity& activity, bool was_closed) {
+  Report(activity);
+  const TimePoint now = engine_.control_loop().Now();
+  if (activity.running > 0 || activity.is_throttled || activity.is_saving ||
+      std::exchange(attempts_ended_, activity.ended) != activity.ended) {
+    last_busy_ = now;
+  } else if (absl::FromChrono(now - last_busy_) >= quiet_period_) {
+    engine_.gate().Close();
+  }
+
+  // A failing store has until the deadline to recover. After that, its starts will never launch.
+  const bool is_failing = !engine_.gate().store_status().ok();
+  const int64_t awaited =
+      activity.running - activity.leased - (is_failing ? activity.unlaunched : 0);
+  if (was_closed && awaited == 0 && (!is_failing || now >= deadline_)) return Close();
+  timer_.Set(engine_.control_loop(), kLookInterval, [this] { Look(); });
+}
+
+void Shutdown::Report(const Activity& activity) {
+  v1::ShutdownResponse report;
+  report.set_running(activity.running);
+  report.set_queued(activity.queued);
+  report.set_interrupted(activity.interrupted);
+  if (!has_reported_ || report.SerializeAsString() != last_report_.SerializeAsString()) {
+    for (const Reports& listener : listeners_) listener->SendValue(report);
+  }
+  has_reported_ = true;
+  last_report_ = std::move(report);
+}
+
+void Shutdown::Close() {
+  const auto finish = [this](const absl::Status& status) {
+    result_.Update(status);
+    last_report_.set_done(true);
+    for (const Reports& listener : std::exchange(listeners_, {})) Conclude(listener);
+    on_done_(result_);
+  };
+  engine_.VisitShards([](Shard& shard) { shard.Close(); },
+                      [this, finish] {
+                        engine_.AwaitCommits([this, finish](const absl::Status& status) {
+                          result_ = status;
+                          engine_.scheduler().AwaitCommit(finish);
+                        });
+                      });
+}
+
+void Shutdown::Conclude(const Reports& reports) const {
+  if (!reports) return;
+  if (result_.ok()) reports->SendValue(last_report_);
+  reports->Finish(result_);
+}
+
+}  // namespace taskloop::server
