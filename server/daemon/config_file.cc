@@ -1,8 +1,7 @@
 #include "server/daemon/config_file.h"
 
-#include <toml++/toml.h>
-
 #include <fmt/format.h>
+#include <toml++/toml.h>
 
 #include "common/status_macros.h"
 #include "common/text_file.h"

@@ -31,6 +31,14 @@ std::string EscapeForLog(std::string_view message, LogFormat format) {
   return escaped;
 }
 
+// A message about an execution begins "execution ID: ".
+std::string ExecutionField(std::string_view message) {
+  constexpr std::string_view kStart = "execution ";
+  const size_t end = message.find_first_not_of("0123456789", kStart.size());
+  if (!message.starts_with(kStart) || end == kStart.size()) return "";
+  return fmt::format(R"("execution_id":{},)", message.substr(kStart.size(), end - kStart.size()));
+}
+
 class LineFormatter : public spdlog::formatter {
  public:
   explicit LineFormatter(LogFormat format) : format_(format) {}
@@ -41,8 +49,8 @@ class LineFormatter : public spdlog::formatter {
     const spdlog::string_view_t level = spdlog::level::to_string_view(entry.level);
     const std::string message = EscapeForLog({entry.payload.data(), entry.payload.size()}, format_);
     if (format_ == LogFormat::kJson) {
-      fmt::format_to(fmt::appender(line), R"({{"time":"{}","level":"{}","message":"{}"}})", time,
-                     level, message);
+      fmt::format_to(fmt::appender(line), R"({{"time":"{}","level":"{}",{}"message":"{}"}})", time,
+                     level, ExecutionField(message), message);
     } else {
       fmt::format_to(fmt::appender(line), "{} {} {}", time, level, message);
     }

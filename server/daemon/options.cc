@@ -110,11 +110,22 @@ absl::Status ApplyFlags(const CLI::App& app, Options& options) {
 absl::Status CheckListenAddresses(const Options& options) {
   if (options.listen.empty()) return absl::InvalidArgumentError("listen: expected an address");
   for (const std::string& address : options.listen) {
-    if (options.allow_plaintext || IsLocalAddress(address)) continue;
+    if (options.allow_plaintext || !options.tls_cert.empty() || IsLocalAddress(address)) continue;
     return absl::InvalidArgumentError(
         fmt::format("{} is not a loopback address, so the token would cross the network "
-                    "unencrypted; add --allow-plaintext if that network is trusted",
+                    "unencrypted; add --tls-cert and --tls-key, or --allow-plaintext if that "
+                    "network is trusted",
                     address));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTls(const Options& options) {
+  if (options.tls_cert.empty() != options.tls_key.empty()) {
+    return absl::InvalidArgumentError("--tls-cert and --tls-key go together");
+  }
+  if (options.tls_cert.empty() && !options.tls_client_ca.empty()) {
+    return absl::InvalidArgumentError("--tls-client-ca needs --tls-cert and --tls-key");
   }
   return absl::OkStatus();
 }
@@ -129,6 +140,7 @@ absl::StatusOr<Options> CombineSources(const CLI::App& app) {
   RETURN_IF_ERROR(ApplyVariables(options));
   RETURN_IF_ERROR(ApplyFlags(app, options));
 
+  RETURN_IF_ERROR(CheckTls(options));
   RETURN_IF_ERROR(CheckListenAddresses(options));
   if (options.data_dir.empty()) {
     ASSIGN_OR_RETURN(options.data_dir, DefaultDataDir());

@@ -17,15 +17,23 @@ enum class LogFormat { kText, kJson };
 struct Options {
   std::vector<std::string> listen = {"127.0.0.1:7717"};  // Never empty.
   bool allow_plaintext = false;
+  std::filesystem::path tls_cert;  // These three are empty if not given.
+  std::filesystem::path tls_key;
+  std::filesystem::path tls_client_ca;
   std::filesystem::path data_dir;
   std::filesystem::path token_file;  // Empty if not given.
   std::string token;                 // From TASKLOOP_TOKEN. Empty if not given.
+  std::filesystem::path tokens;      // Empty if not given.
+  std::string run_as;
   int loops = 1;
   int max_commands = 16;
   int max_http_calls = 256;
   std::vector<std::string> http_allow_hosts;
   int64_t max_queued = 5'000'000;
   int64_t max_output = 256 * 1024 * 1024;
+  absl::Duration retention = absl::Hours(7 * 24);
+  int64_t max_finished = 1'000'000;
+  int64_t max_store_size = int64_t{10} << 30;
   absl::Duration shutdown_timeout = absl::Seconds(30);
   spdlog::level::level_enum log_level = spdlog::level::info;
   LogFormat log_format = LogFormat::kText;

@@ -33,6 +33,8 @@ absl::StatusOr<bool> ParseSwitch(const std::string& text) {
   return Expected("true or false", text);
 }
 
+absl::StatusOr<std::string> ParseText(const std::string& text) { return text; }
+
 // Only a shell expands "~". Taken as it stands, it would make a directory of that name.
 absl::StatusOr<std::filesystem::path> ParsePath(const std::string& text) {
   if (text.empty() || text.starts_with('~')) return Expected("a path without a leading ~", text);
@@ -99,12 +101,21 @@ const std::vector<Setting>& Settings() {
   static const std::vector<Setting> settings = {
       {"listen", "ADDRESS", "HOST:PORT or unix:PATH; repeatable [127.0.0.1:7717]",
        EachInto(&Options::listen, ParseListenAddress), kRepeatable},
-      {"allow-plaintext", "", "Allow an address that other machines can reach",
+      {"allow-plaintext", "", "Allow an address that other machines can reach, without TLS",
        LastInto(&Options::allow_plaintext, ParseSwitch)},
+      {"tls-cert", "FILE", "Serve TLS with this certificate, which is reloaded",
+       LastInto(&Options::tls_cert, ParsePath)},
+      {"tls-key", "FILE", "The certificate's key", LastInto(&Options::tls_key, ParsePath)},
+      {"tls-client-ca", "FILE", "Require client certificates signed by these",
+       LastInto(&Options::tls_client_ca, ParsePath)},
       {"data-dir", "DIR", "Where the data is kept [~/.local/state/taskloop]",
        LastInto(&Options::data_dir, ParsePath)},
       {"token-file", "FILE", "Holds the token; or set TASKLOOP_TOKEN [DIR/token]",
        LastInto(&Options::token_file, ParsePath)},
+      {"tokens", "FILE", "More tokens, with roles; reread on SIGHUP",
+       LastInto(&Options::tokens, ParsePath)},
+      {"run-as", "USER", "Run commands as this user; needs root",
+       LastInto(&Options::run_as, ParseText)},
       {"loops", "N", "Event loops for the queues [the number of CPUs]",
        LastInto(&Options::loops, IntegerFrom(1, 1024))},
       {"max-commands", "N", "Commands at once; 0 runs none here [16]",
@@ -117,6 +128,12 @@ const std::vector<Setting>& Settings() {
        LastInto(&Options::max_queued, IntegerFrom<int64_t>(1, 1'000'000'000'000))},
       {"max-output", "SIZE", "Output kept for one execution [256MiB]",
        LastInto(&Options::max_output, ParsePositiveSize)},
+      {"retention", "D", "How long an ended execution is kept [7d]",
+       LastInto(&Options::retention, ParseTimeout)},
+      {"max-finished", "N", "Ended executions kept [1000000]",
+       LastInto(&Options::max_finished, IntegerFrom<int64_t>(0, 1'000'000'000'000))},
+      {"max-store-size", "SIZE", "Delete ended executions to stay under it [10GiB]",
+       LastInto(&Options::max_store_size, ParsePositiveSize)},
       {"shutdown-timeout", "D", "Time that running tasks get at shutdown [30s]",
        LastInto(&Options::shutdown_timeout, ParseTimeout)},
       {"log-level", "LEVEL", "debug, info, warning or error [info]",

@@ -1,0 +1,61 @@
+#include <sys/resource.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <utility>
+#include <variant>
+
+#include <absl/synchronization/mutex.h>
+#include <spdlog/spdlog.h>
+
+#include "common/status_macros.h"
+#include "core/process/init.h"
+#include "server/daemon/logging.h"
+#include "server/daemon/options.h"
+#include "server/daemon/server.h"
+#include "server/daemon/signals.h"
+
+namespace taskloop::server {
+namespace {
+
+// Each client and each running command needs a few, and the usual soft limit is 1,024.
+void AllowManyDescriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+absl::Status Serve(const Options& options) {
+  RETURN_IF_ERROR(LeaveInitBehind());
+  AllowManyDescriptors();
+  Server server(options);
+  std::atomic<bool> has_started = false;
+  const Signals signals([&, was_asked_to_stop = false](int signal) mutable {
+    if (signal == SIGHUP) return has_started ? server.ReloadTokens() : void();
+    if (!has_started) std::_Exit(EXIT_SUCCESS);  // It has changed nothing yet.
+    if (!std::exchange(was_asked_to_stop, true)) return server.RequestShutdown();
+    spdlog::warn("stopping at once, on a second signal");
+    std::_Exit(EXIT_FAILURE);
+  });
+
+  RETURN_IF_ERROR(server.Prepare());
+  has_started = true;
+  return server.Run();
+}
+
+}  // namespace
+}  // namespace taskloop::server
+
+int main(int argc, char** argv) {
+  // Debian builds Abseil with this on, which slows each of gRPC's locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  const auto parsed = taskloop::server::ParseOptions(argc, argv);
+  const auto* options = std::get_if<taskloop::server::Options>(&parsed);
+  if (options == nullptr) return *std::get_if<int>(&parsed);
+  taskloop::server::SetUpLogging(*options);
+  const absl::Status status = taskloop::server::Serve(*options);
+  if (!status.ok()) spdlog::error("{}", std::string(status.message()));
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,158 @@
+#include "server/daemon/server.h"
+
+#include <random>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <spdlog/spdlog.h>
+
+#include "common/status_macros.h"
+#include "common/version.h"
+#include "server/engine/shutdown.h"
+#include "server/store/sqlite_store.h"
+
+namespace taskloop::server {
+namespace {
+
+// These block on the store as their job, so only a very long round is news.
+EventLoop::Options StoreLoop(const char* name, absl::Duration stall_threshold = absl::Seconds(5)) {
+  return {.name = name, .io = EventLoop::Io::kNone, .stall_threshold = stall_threshold};
+}
+
+}  // namespace
+
+Server::Server(Options options)
+    : options_(std::move(options)),
+      tls_{options_.tls_cert, options_.tls_key, options_.tls_client_ca},
+      allowed_hosts_(options_.http_allow_hosts),
+      http_(allowed_hosts_),
+      queue_loops_(options_.loops, {.name = "queues"}),
+      control_loop_({.name = "control"}),
+      write_loop_(StoreLoop("store-write")),
+      lookup_loop_(StoreLoop("store-lookup")),
+      scan_loop_(StoreLoop("store-scan")),
+      backup_loop_(StoreLoop("store-backup", absl::Hours(1))) {}
+
+absl::Status Server::Prepare() {
+  RETURN_IF_ERROR(CheckTlsFiles(tls_));
+  ASSIGN_OR_RETURN(DataDirectory directory, DataDirectory::Open(options_.data_dir));
+  data_directory_.emplace(std::move(directory));
+  ASSIGN_OR_RETURN(const std::string token, data_directory_->LoadToken(options_));
+  tokens_.emplace(token);
+  RETURN_IF_ERROR(LoadTokensFile());
+  RETURN_IF_ERROR(OpenStore());
+  // This waits until the commands of the last server are gone.
+  ASSIGN_OR_RETURN(processes_,
+                   ProcessPool::Create({.lock_file = data_directory_->path() / "commands.lock",
+                                        .run_as = options_.run_as}));
+  commands_.emplace(*processes_);
+  RETURN_IF_ERROR(RestoreEngine());
+  return Listen();
+}
+
+absl::Status Server::Run() {
+  engine_->Start();
+  rpc_->Open();
+  started_.count_down();
+  spdlog::info("taskloopd {} is listening on {}, with its data in {}", Version(),
+               absl::StrJoin(options_.listen, " and "), data_directory_->path().string());
+
+  absl::Status status = shut_down_.get_future().get();
+  rpc_->Stop();
+  StopLoops();
+  if (status.ok()) spdlog::info("shut down");
+  return status;
+}
+
+void Server::RequestShutdown() {
+  started_.wait();
+  engine_->shutdown().Request({.timeout = options_.shutdown_timeout}, nullptr);
+}
+
+void Server::ReloadTokens() {
+  if (options_.tokens.empty()) return;
+  if (const absl::Status status = LoadTokensFile(); !status.ok()) {
+    return spdlog::error("{}; the earlier tokens stay in force", std::string(status.message()));
+  }
+  spdlog::info("reloaded {}", options_.tokens.string());
+}
+
+absl::Status Server::LoadTokensFile() {
+  if (options_.tokens.empty()) return absl::OkStatus();
+  return tokens_->Load(options_.tokens, !options_.http_allow_hosts.empty());
+}
+
+absl::Status Server::OpenStore() {
+  const std::filesystem::path path = data_directory_->path() / "taskloop.db";
+  auto stores = OpenSqliteStore(path, /*connections=*/3, options_.max_output);
+  if (!stores.ok()) {
+    return {stores.status().code(),
+            absl::StrCat("cannot open the store ", path.string(), ": ", stores.status().message())};
+  }
+  stores_ = *std::move(stores);
+  backups_.emplace(backup_loop_, path);
+  return absl::OkStatus();
+}
+
+absl::Status Server::RestoreEngine() {
+  Environment environment{
+      .control_loop = control_loop_,
+      .writer = {write_loop_, *stores_[0]},
+      .lookups = {lookup_loop_, *stores_[1]},
+      .scans = {scan_loop_, *stores_[2]},
+      .clock = clock_,
+      .commands = *commands_,
+      .http = http_,
+      .redact_url = UrlForDisplay,
+      .seed = std::random_device()(),
+      .on_serving_change =
+          [this](bool serving) {
+            if (rpc_) rpc_->SetServing(serving);
+          },
+      .on_shut_down = [this](absl::Status status) { shut_down_.set_value(std::move(status)); }};
+  for (size_t i = 0; i < queue_loops_.size(); ++i)
+    environment.queue_loops.push_back(&queue_loops_[i]);
+  engine_.emplace(std::move(environment), Limits{.max_commands = options_.max_commands,
+                                                 .max_http_calls = options_.max_http_calls,
+                                                 .max_queued = options_.max_queued,
+                                                 .retention = options_.retention,
+                                                 .max_finished = options_.max_finished,
+                                                 .max_store_size = options_.max_store_size});
+  const absl::Status status = engine_->Restore();
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("cannot read the store in ", data_directory_->path().string(),
+                                      ": ", status.message())};
+}
+
+absl::Status Server::Listen() {
+  const std::vector<EventLoop*> loops = Loops();
+  ASSIGN_OR_RETURN(
+      rpc_, RpcServer::Listen(options_.listen, tls_,
+                              {.engine = *engine_,
+                               .tokens = *tokens_,
+                               .allowed_hosts = allowed_hosts_,
+                               .loops = {loops.begin(), loops.end()},
+                               .shutdown_timeout = options_.shutdown_timeout,
+                               .send_backup = [this](const auto& sink) { backups_->Send(sink); }}));
+  rpc_->SetServing(engine_->gate().is_serving());
+  return absl::OkStatus();
+}
+
+std::vector<EventLoop*> Server::Loops() {
+  std::vector<EventLoop*> loops;
+  for (size_t i = 0; i < queue_loops_.size(); ++i) loops.push_back(&queue_loops_[i]);
+  loops.insert(loops.end(), {&control_loop_, &write_loop_, &lookup_loop_, &scan_loop_});
+  return loops;
+}
+
+void Server::StopLoops() {
+  for (size_t i = 0; i < queue_loops_.size(); ++i) {
+    Post(queue_loops_[i], [this, &loop = queue_loops_[i]] { http_.CloseInLoop(loop); });
+  }
+  std::vector<EventLoop*> loops = Loops();
+  loops.push_back(&backup_loop_);
+  for (EventLoop* loop : loops) loop->ShutdownGracefully(absl::ZeroDuration()).Wait().IgnoreError();
+}
+
+}  // namespace taskloop::server

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <future>
+#include <latch>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/process/process_pool.h"
+#include "server/daemon/backup.h"
+#include "server/daemon/data_directory.h"
+#include "server/daemon/options.h"
+#include "server/rpc/rpc_server.h"
+#include "server/runners/command_runner.h"
+#include "server/runners/http_runner.h"
+#include "server/runners/system_wall_clock.h"
+#include "taskloop/core/event_loop_group.h"
+
+namespace taskloop::server {
+
+// Wires the parts together, and takes them down in order.
+class Server {
+ public:
+  explicit Server(Options options);
+
+  // Does all that can fail, without starting a task. An error says what to change.
+  absl::Status Prepare();
+  // Serves until a shutdown has run its course.
+  absl::Status Run();
+
+  // Any thread, once it is prepared.
+  void RequestShutdown();
+  void ReloadTokens();
+
+ private:
+  absl::Status LoadTokensFile();
+  absl::Status OpenStore();
+  absl::Status RestoreEngine();
+  absl::Status Listen();
+  std::vector<EventLoop*> Loops();
+  void StopLoops();
+
+  const Options options_;
+  const TlsFiles tls_;
+  std::optional<DataDirectory> data_directory_;
+  std::optional<Tokens> tokens_;
+  std::vector<std::unique_ptr<Store>> stores_;
+  std::unique_ptr<ProcessPool> processes_;
+  std::optional<CommandRunner> commands_;
+  const HostAllowList allowed_hosts_;
+  HttpRunner http_;
+  SystemWallClock clock_;
+
+  EventLoopGroup queue_loops_;
+  EventLoop control_loop_;
+  EventLoop write_loop_;
+  EventLoop lookup_loop_;
+  EventLoop scan_loop_;
+  EventLoop backup_loop_;
+
+  std::optional<BackupSender> backups_;
+  std::optional<Engine> engine_;
+  std::unique_ptr<RpcServer> rpc_;
+  std::latch started_{1};
+  std::promise<absl::Status> shut_down_;
+};
+
+}  // namespace taskloop::server

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "server/engine/grant.h"
+
+namespace taskloop::server {
+
+// Who may call the server. It keeps only the hashes of tokens. Any thread may call it.
+class Tokens {
+ public:
+  explicit Tokens(std::string_view admin_token);
+
+  // Replaces all but the server's own token with those in a file of `NAME SHA256 ROLES QUEUES`
+  // lines. An error names the file and the line, and changes nothing.
+  absl::Status Load(const std::filesystem::path& file, bool has_http_allow_list);
+
+  // Takes the value of the "authorization" metadata.
+  absl::StatusOr<Caller> Authenticate(std::string_view authorization) const;
+
+ private:
+  struct Entry {
+    std::string hash;
+    Caller caller;
+  };
+
+  static absl::StatusOr<Entry> ParseLine(std::string_view line, bool has_http_allow_list);
+
+  const Entry admin_;
+  mutable std::mutex mutex_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace taskloop::server
