@@ -33,7 +33,11 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 // `known` holds flags or commands, and is not empty.
 template <typename Named>
 std::string Unknown(std::string_view what, std::string_view word, const std::vector<Named>& known) {
-  const auto distance = [word](const Named& other) { return EditDistance(word, other.name); };
+  // A name that starts almost as the word does is near, as --retries is to --retry.
+  const auto distance = [word](const Named& other) {
+    return std::min(EditDistance(word, other.name),
+                    1 + EditDistance(word, other.name.substr(0, word.size())));
+  };
   const Named& nearest = *std::ranges::min_element(known, {}, distance);
   const std::string problem = fmt::format("unknown {} '{}'", what, word);
   if (distance(nearest) > std::min<size_t>(word.size() / 2, 3)) return problem;
