@@ -11,7 +11,8 @@ TEST_PACKAGES=(
   libgtest-dev libgmock-dev librapidcheck-dev
   python3-pytest python3-pytest-timeout python3-pytest-xdist python3-grpcio python3-protobuf
   grpc-proto mypy-protobuf openssl postgresql procps sqlite3
-  golang-go golang-google-grpc-dev golang-google-protobuf-dev protoc-gen-go protoc-gen-go-grpc
+  golang-go golang-google-grpc-dev golang-github-golang-protobuf-1-5-dev protoc-gen-go
+  protoc-gen-go-grpc
 )
 LINT_PACKAGES=(git clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed)
 STRICT_BUILD_PACKAGES=(mold libbenchmark-dev libasio-dev)

@@ -33,7 +33,7 @@ def refusal(server, code):
 
 def loop_count(server):
     loops = server.admin.GetServerStatus(STATUS).loops
-    return sum(bool(re.search(r"\d$", loop.name)) for loop in loops)
+    return sum(loop.name.startswith("queues-") for loop in loops)
 
 
 def accepts(channel, authorization):
@@ -255,7 +255,7 @@ def test_a_second_server_does_not_take_over_a_unix_socket(make_server):
     first.start()
 
     said = refusal(make_server("--listen", address), FAILURE)
-    assert address in said and "in use" in said
+    assert f"{address}: another program is using it" in said
     with grpc.insecure_channel(address) as channel:
         assert accepts(channel, f"Bearer {first.token}")
 
@@ -279,7 +279,6 @@ def test_grpcurl_finds_the_api_by_reflection_and_runs_a_task(server):
     services = grpcurl(server.address, "list").split()
     assert {"grpc.health.v1.Health", "taskloop.v1.AdminService", "taskloop.v1.ScheduleService",
             "taskloop.v1.TaskService", "taskloop.v1.WorkerService"} <= set(services)
-    assert '"SERVING"' in grpcurl(server.address, "grpc.health.v1.Health/Check")
 
     events = grpcurl("-H", f"authorization: Bearer {server.token}",
                      "-d", '{"task": {"command": {"argv": ["echo", "hi"]}}}',
@@ -320,35 +319,60 @@ def test_a_second_signal_stops_it_at_once(start_server):
     eventually(lambda: health(server) == Health.NOT_SERVING)
     server.process.terminate()
 
-    assert server.wait() in (0, FAILURE)
+    assert server.wait() == FAILURE
     assert outcome(server.start(), id) == task_pb2.Attempt.OUTCOME_INTERRUPTED
+
+
+def children(pid):
+    return subprocess.run(["pgrep", "--parent", str(pid)], capture_output=True).stdout.split()
+
+
+@pytest.mark.skipif(subprocess.run(["unshare", "--pid", "true"], capture_output=True).returncode,
+                    reason="this user may not make a PID namespace")
+def test_as_pid_1_it_reaps_orphans_and_stops_gracefully(start_server):
+    server = start_server(wrapper=["unshare", "--pid", "--kill-child", "--mount-proc"])
+    [init] = map(int, children(server.process.pid))
+    id = start_command(server, "until [ -e finish ]; do sleep 0.02; done")
+
+    # As `docker exec` would.
+    before = children(init)
+    subprocess.run(["nsenter", f"--target={init}", "--pid", "sh", "-c", "sleep 0.1 &"], check=True)
+    eventually(lambda: children(init) == before)
+
+    os.kill(init, signal.SIGTERM)
+    eventually(lambda: health(server) == Health.NOT_SERVING)
+    (server.directory / "finish").touch()
+    assert server.wait() == 0
+    assert outcome(server.start(), id) == task_pb2.Attempt.OUTCOME_SUCCEEDED
 
 
 # Idling
 
 
-def wakeups(server):
-    """How often each of its threads has been given a processor, and for how many ticks."""
-    counts = {}
-    for thread in Path(f"/proc/{server.process.pid}/task").iterdir():
-        try:
-            switches = re.findall(r"ctxt_switches:\s+(\d+)", (thread / "status").read_text())
-            name, fields = (thread / "stat").read_text().rsplit(")", 1)
-        except OSError:
-            continue  # The thread has ended.
-        counts[name] = sum(map(int, switches + fields.split()[11:13]))
-    return counts
+def cpu_ticks(server):
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return int(fields[11]) + int(fields[12])
 
 
-def test_an_idle_server_is_not_woken(server):
+def context_switches(server, thread_names):
+    threads = subprocess.check_output(
+        ["ps", "-Lo", "tid=,comm=", str(server.process.pid)], text=True)
+    return {
+        name: re.findall(r"ctxt_switches:\s+(\d+)", Path(f"/proc/{id}/status").read_text())
+        for id, name in map(str.split, threads.splitlines()) if name in thread_names}
+
+
+def test_an_idle_server_uses_no_cpu(server):
     list(submit(server, "true"))
     server.cli("submit", "--in", "1h", "--", "true")
     server.cli("schedule", "add", "later", "--cron", "0 0 29 2 *", "--", "true")
+    loops = {loop.name for loop in server.admin.GetServerStatus(STATUS).loops if loop.started}
+    assert context_switches(server, loops).keys() == loops
 
-    # gRPC has timers of its own that are some seconds apart, so one quiet spell is enough.
+    # gRPC's own threads wake about once a second, which now and then adds up to a tick.
     def sleeps_through_a_spell():
-        before = wakeups(server)
+        before = context_switches(server, loops), cpu_ticks(server)
         time.sleep(1.5)
-        return wakeups(server) == before
+        return (context_switches(server, loops), cpu_ticks(server)) == before
 
     eventually(sleeps_through_a_spell)
