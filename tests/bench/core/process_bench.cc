@@ -64,9 +64,10 @@ void CommandsInAPool(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations() * state.range());
 }
 
+// With -I, xargs adds no argument. Given one, /bin/true would do more work.
 void CommandsInXargs(benchmark::State& state) {
   const std::string script =
-      fmt::format("seq {} | xargs -n1 -P{} /bin/true", state.range(), kAtOnce);
+      fmt::format("seq {} | xargs -I% -P{} /bin/true", state.range(), kAtOnce);
   for (auto _ : state) {
     if (std::system(script.c_str()) != 0) state.SkipWithError("a command failed");
   }
