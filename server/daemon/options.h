@@ -16,6 +16,7 @@ enum class LogFormat { kText, kJson };
 // The server's settings. ParseOptions has checked each of them.
 struct Options {
   std::vector<std::string> listen = {"127.0.0.1:7717"};  // Never empty.
+  std::string metrics_listen;                            // Empty if there are to be no metrics.
   bool allow_plaintext = false;
   std::filesystem::path tls_cert;  // These three are empty if not given.
   std::filesystem::path tls_key;

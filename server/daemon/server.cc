@@ -47,12 +47,17 @@ absl::Status Server::Prepare() {
                    ProcessPool::Create({.lock_file = data_directory_->path() / "commands.lock",
                                         .run_as = options_.run_as}));
   commands_.emplace(*processes_);
+  if (!options_.metrics_listen.empty()) {
+    metrics_ = Metrics::Create();
+    RETURN_IF_ERROR(metrics_->Listen(options_.metrics_listen));
+  }
   RETURN_IF_ERROR(RestoreEngine());
   return Listen();
 }
 
 absl::Status Server::Run() {
   engine_->Start();
+  if (metrics_) metrics_->Start(*engine_, Loops());
   rpc_->Open();
   started_.count_down();
   spdlog::info("taskloopd {} is listening on {}, with its data in {}", Version(),
@@ -60,6 +65,7 @@ absl::Status Server::Run() {
 
   absl::Status status = shut_down_.get_future().get();
   rpc_->Stop();
+  if (metrics_) metrics_->Stop();
   StopLoops();
   if (status.ok()) spdlog::info("shut down");
   return status;
@@ -106,6 +112,7 @@ absl::Status Server::RestoreEngine() {
       .http = http_,
       .redact_url = UrlForDisplay,
       .seed = std::random_device()(),
+      .meters = metrics_ ? metrics_->meters() : Meters(),
       .on_serving_change =
           [this](bool serving) {
             if (rpc_) rpc_->SetServing(serving);

@@ -10,6 +10,7 @@
 #include "server/daemon/backup.h"
 #include "server/daemon/data_directory.h"
 #include "server/daemon/options.h"
+#include "server/metrics/metrics.h"
 #include "server/rpc/rpc_server.h"
 #include "server/runners/command_runner.h"
 #include "server/runners/http_runner.h"
@@ -59,6 +60,7 @@ class Server {
   EventLoop backup_loop_;
 
   std::optional<BackupSender> backups_;
+  std::unique_ptr<Metrics> metrics_;  // Null if there are to be none.
   std::optional<Engine> engine_;
   std::unique_ptr<RpcServer> rpc_;
   std::latch started_{1};

@@ -41,6 +41,12 @@ absl::StatusOr<std::filesystem::path> ParsePath(const std::string& text) {
   return text;
 }
 
+absl::StatusOr<std::string> ParseTcpAddress(const std::string& text) {
+  if (text.starts_with("unix:") || !ParseListenAddress(text).ok())
+    return Expected("HOST:PORT", text);
+  return text;
+}
+
 absl::StatusOr<std::string> ParseHostPattern(const std::string& text) {
   RETURN_IF_ERROR(HostAllowList::CheckPattern(text));
   return text;
@@ -136,6 +142,8 @@ const std::vector<Setting>& Settings() {
        LastInto(&Options::max_store_size, ParsePositiveSize)},
       {"shutdown-timeout", "D", "Time that running tasks get at shutdown [30s]",
        LastInto(&Options::shutdown_timeout, ParseTimeout)},
+      {"metrics-listen", "ADDRESS", "Serve Prometheus metrics on this HOST:PORT",
+       LastInto(&Options::metrics_listen, ParseTcpAddress)},
       {"log-level", "LEVEL", "debug, info, warning or error [info]",
        LastInto(&Options::log_level, ParseLogLevel)},
       {"log-format", "FORMAT", "text or json [text]",

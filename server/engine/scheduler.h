@@ -44,6 +44,7 @@ class Scheduler {
   void Start();
   void Stop() { due_.Stop(); }
 
+  const std::map<std::string, Entry>& entries() const { return entries_; }
   Entry* Find(const std::string& name);
   bool UsesQueue(const std::string& queue) const;
 
