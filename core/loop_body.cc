@@ -38,9 +38,7 @@ absl::Status LoopBody::Execute(LoopTask& task) {
 }
 
 absl::Status LoopBody::Enqueue(LoopTask& task, size_t limit) {
-  if (!launched_.load(std::memory_order_acquire)) [[unlikely]] {
-    if (absl::Status started = EnsureStarted(); !started.ok()) return started;
-  }
+  if (absl::Status started = EnsureStarted(); !started.ok()) return started;
   const Pushed pushed = tasks_.Push(task, limit);
   if (pushed == Pushed::kYesWakeConsumer) {
     poller_->Wake();
@@ -90,8 +88,7 @@ void LoopBody::WakeIfAsleep() {
 
 // Starting
 
-absl::Status LoopBody::EnsureStarted() {
-  if (launched_.load(std::memory_order_acquire)) return absl::OkStatus();
+absl::Status LoopBody::StartOnce() {
   if (LeaveNotStarted(State::kStarted)) {
     if (const absl::Status launched = Launch(); launched.ok()) {
       launched_ = true;

@@ -81,7 +81,10 @@ class LoopBody {
   absl::Status Rejection(TaskQueue::Pushed pushed) const;
   void WakeIfAsleep();
 
-  absl::Status EnsureStarted();
+  absl::Status EnsureStarted() {
+    return launched_.load(std::memory_order_acquire) ? absl::OkStatus() : StartOnce();
+  }
+  absl::Status StartOnce();
   absl::Status Launch();
   bool LeaveNotStarted(State next);
 

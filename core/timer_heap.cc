@@ -6,7 +6,9 @@ namespace taskloop::internal {
 
 void TimerHeap::Insert(Node* node, TimePoint deadline) {
   node->sequence = next_sequence_++;
-  const Item item = {deadline, node};
+  node->id = NewId();
+  nodes_[node->id] = node;
+  const Item item = {deadline, node->id};
   items_.emplace_back();
   Place(SiftUp(items_.size() - 1, item), item);
 }
@@ -14,13 +16,25 @@ void TimerHeap::Insert(Node* node, TimePoint deadline) {
 void TimerHeap::Erase(Node* node) {
   const Item last = items_.back();
   items_.pop_back();
-  if (last.node != node) Place(SiftDown(SiftUp(node->index, last), last), last);
+  if (last.id != node->id) Place(SiftDown(SiftUp(places_[node->id], last), last), last);
+  free_ids_.push_back(node->id);
+}
+
+uint32_t TimerHeap::NewId() {
+  if (free_ids_.empty()) {
+    places_.emplace_back();
+    nodes_.emplace_back();
+    return static_cast<uint32_t>(nodes_.size() - 1);
+  }
+  const uint32_t id = free_ids_.back();
+  free_ids_.pop_back();
+  return id;
 }
 
 size_t TimerHeap::SiftUp(size_t hole, Item item) {
   while (hole > 0) {
     const size_t parent = (hole - 1) / kArity;
-    if (items_[parent] < item) break;
+    if (IsBefore(items_[parent], item)) break;
     Place(hole, items_[parent]);
     hole = parent;
   }
@@ -28,11 +42,12 @@ size_t TimerHeap::SiftUp(size_t hole, Item item) {
 }
 
 size_t TimerHeap::SiftDown(size_t hole, Item item) {
+  const auto is_before = [this](const Item& a, const Item& b) { return IsBefore(a, b); };
   const Item* items = items_.data();
   for (size_t child = hole * kArity + 1; child < size(); child = hole * kArity + 1) {
     const Item* earliest =
-        std::min_element(items + child, items + std::min(child + kArity, size()));
-    if (item < *earliest) break;
+        std::min_element(items + child, items + std::min(child + kArity, size()), is_before);
+    if (IsBefore(item, *earliest)) break;
     Place(hole, *earliest);
     hole = earliest - items;
   }
@@ -41,7 +56,7 @@ size_t TimerHeap::SiftDown(size_t hole, Item item) {
 
 void TimerHeap::Place(size_t index, Item item) {
   items_[index] = item;
-  item.node->index = index;
+  places_[item.id] = static_cast<uint32_t>(index);
 }
 
 }  // namespace taskloop::internal

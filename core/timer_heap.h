@@ -9,13 +9,13 @@
 namespace taskloop::internal {
 
 // Pending timers, earliest first; equal deadlines keep insertion order. Not thread-safe, and it
-// owns no node. items_[i].node->index == i, so Erase never searches. Deadlines sit in the array and
-// a parent has four children, so a sift reads few cache lines.
+// owns no node. places_[items_[i].id] == i, so Erase never searches. A sift touches only those two
+// dense arrays, and a parent has four children, so it meets few cache lines.
 class TimerHeap {
  public:
   struct Node {
-    size_t index = 0;
     uint64_t sequence = 0;
+    uint32_t id = 0;
   };
 
   void Insert(Node* node, TimePoint deadline);
@@ -23,20 +23,22 @@ class TimerHeap {
 
   bool empty() const { return items_.empty(); }
   size_t size() const { return items_.size(); }
-  Node* first() const { return items_.front().node; }
+  Node* first() const { return nodes_[items_.front().id]; }
   TimePoint first_deadline() const { return items_.front().deadline; }
 
  private:
   static constexpr size_t kArity = 4;
 
   struct Item {
-    bool operator<(const Item& other) const {
-      return deadline != other.deadline ? deadline < other.deadline
-                                        : node->sequence < other.node->sequence;
-    }
     TimePoint deadline;
-    Node* node;
+    uint32_t id;
   };
+
+  bool IsBefore(const Item& a, const Item& b) const {
+    return a.deadline != b.deadline ? a.deadline < b.deadline
+                                    : nodes_[a.id]->sequence < nodes_[b.id]->sequence;
+  }
+  uint32_t NewId();
 
   // Each moves a hole towards the place where `item` belongs, and returns where it stopped.
   size_t SiftUp(size_t hole, Item item);
@@ -44,6 +46,9 @@ class TimerHeap {
   void Place(size_t index, Item item);
 
   std::vector<Item> items_;
+  std::vector<uint32_t> places_;  // By id.
+  std::vector<Node*> nodes_;      // By id.
+  std::vector<uint32_t> free_ids_;
   uint64_t next_sequence_ = 0;
 };
 
