@@ -46,3 +46,7 @@ endif()
 if(TASKLOOP_BENCHMARKS)
   add_subdirectory(tests/bench)
 endif()
+
+if(TASKLOOP_GRPC)
+  include(cmake/install.cmake)
+endif()

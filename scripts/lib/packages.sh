@@ -5,12 +5,12 @@ BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config tzdata
   protobuf-compiler protobuf-compiler-grpc libprotobuf-dev libgrpc-dev libgrpc++-dev libabsl-dev
   libcli11-dev libfmt-dev libspdlog-dev libssl-dev libsqlite3-dev libpq-dev libcurl4-openssl-dev
-  libtomlplusplus-dev prometheus-cpp-dev zlib1g-dev
+  libtomlplusplus-dev grpc-proto prometheus-cpp-dev zlib1g-dev
 )
 TEST_PACKAGES=(
   libgtest-dev libgmock-dev librapidcheck-dev
   python3-pytest python3-pytest-timeout python3-pytest-xdist python3-grpcio python3-protobuf
-  grpc-proto mypy-protobuf openssl postgresql procps sqlite3
+  mypy-protobuf openssl postgresql procps sqlite3
   golang-go golang-google-grpc-dev golang-github-golang-protobuf-1-5-dev protoc-gen-go
   protoc-gen-go-grpc
 )
