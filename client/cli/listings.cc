@@ -61,10 +61,12 @@ Table ExecutionTable(const std::vector<v1::Execution>& executions) {
                {"CREATED", Table::kRight},
                {"TOOK", Table::kRight},
                {"DETAIL", Table::kElastic}});
+  const bool all_default = std::ranges::all_of(
+      executions, [](const v1::Execution& execution) { return execution.queue() == "default"; });
   for (const v1::Execution& execution : executions) {
     const auto& attempts = execution.attempts();
     table.Add({std::to_string(execution.id()), StateCell(execution.state()), execution.name(),
-               execution.queue(), execution.key(),
+               all_default ? "" : execution.queue(), execution.key(),
                FormatRelative(FromProto(execution.create_time()), now),
                attempts.empty() ? "" : FormatRough(RunTime(*attempts.rbegin(), now)),
                DescribeNews(execution, now)});
@@ -83,6 +85,7 @@ Table QueueTable(const std::vector<v1::QueueStatus>& queues,
                {"FAILED", Table::kRight},
                {"CANCELLED", Table::kRight},
                {"SETTINGS", Table::kElastic}});
+  const bool any_cancelled = std::ranges::any_of(queues, &v1::QueueStatus::cancelled);
   for (size_t i = 0; i < queues.size(); ++i) {
     const v1::QueueStatus& queue = queues[i];
     const absl::Duration waited = absl::Now() - FromProto(queue.oldest_queued_time());
@@ -93,7 +96,7 @@ Table QueueTable(const std::vector<v1::QueueStatus>& queues,
                rates.empty() ? "" : rates[i],
                FormatCount(queue.succeeded()),
                {FormatCount(queue.failed()), queue.failed() > 0 ? Style::kRed : Style::kPlain},
-               queue.cancelled() > 0 ? FormatCount(queue.cancelled()) : "",
+               any_cancelled ? FormatCount(queue.cancelled()) : "",
                {DescribeSettings(queue.config()),
                 queue.config().paused() ? Style::kYellow : Style::kPlain}});
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <utility>
 
@@ -48,6 +49,14 @@ v1::ScheduleSpec SpecOfJob(const cron::CrontabJob& job, const v1::Task& options,
   return spec;
 }
 
+// Without --system, each job would try to run its user's name.
+bool LooksLikeSystemCrontab(const std::filesystem::path& path, const cron::Crontab& crontab) {
+  return path.parent_path().filename() == "cron.d" ||
+         std::ranges::any_of(crontab.jobs, [](const cron::CrontabJob& job) {
+           return job.command.substr(0, job.command.find_first_of(" \t")) == "root";
+         });
+}
+
 absl::StatusOr<std::vector<v1::ScheduleSpec>> ReadCrontab(const Invocation& call) {
   const std::string& path = call.operands.front();
   const std::string file = path == "-" ? "standard input" : path;
@@ -61,12 +70,10 @@ absl::StatusOr<std::vector<v1::ScheduleSpec>> ReadCrontab(const Invocation& call
     return absl::InvalidArgumentError(
         fmt::format("{}: {}; nothing was imported", file, std::string(crontab.status().message())));
   }
-  for (const std::string& warning : crontab->warnings) Say(fmt::format("{}: {}", file, warning));
-  if (!call.Has("--system") && std::ranges::any_of(crontab->jobs, [](const cron::CrontabJob& job) {
-        return job.command.starts_with("root ") || job.command.starts_with("root\t");
-      })) {
-    return call.UsageError(fmt::format("{} has a user column; add --system", file));
+  if (!call.Has("--system") && LooksLikeSystemCrontab(path, *crontab)) {
+    return call.UsageError(fmt::format("{} seems to have a user column; add --system", file));
   }
+  for (const std::string& warning : crontab->warnings) Say(fmt::format("{}: {}", file, warning));
   std::vector<v1::ScheduleSpec> specs;
   for (const cron::CrontabJob& job : crontab->jobs)
     specs.push_back(SpecOfJob(job, options, call.Text("--queue")));
@@ -156,8 +163,9 @@ absl::StatusOr<int> ImportCrontab(Invocation& call) {
   }
   if (!call.json()) Print(table.Render(OutputScreen()));
 
-  std::string summary = fmt::format("{}{} added, {} kept", dry_run ? "dry run; it would be " : "",
-                                    Plural(added, "job"), std::ssize(specs) - added);
+  std::string summary =
+      fmt::format("{}{} added, {} kept", dry_run ? "dry run, so nothing changed: " : "",
+                  Plural(added, "job"), std::ssize(specs) - added);
   if (!stale.empty()) {
     summary += fmt::format(", {} {}", stale.size(),
                            prune ? "deleted" : "no longer in the file (--prune deletes those)");

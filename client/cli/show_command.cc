@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
@@ -35,7 +36,9 @@ Details ExecutionDetails(const v1::Execution& execution, absl::Time now) {
   Details details;
   details.Add("Execution", std::to_string(execution.id()));
   details.Add("State", state);
-  details.Add("Name", execution.task().name());
+  const auto& argv = execution.task().command().argv();
+  if (argv.empty() || *argv.rbegin() != execution.name())
+    details.Add("Name", execution.task().name());
   details.Add("Queue", execution.queue());
   details.Add("Schedule", execution.schedule());
   AddTaskDetails(execution.task(), details);
@@ -73,7 +76,12 @@ absl::StatusOr<std::string> EndOfOutput(const client::Client& client,
   request.set_output_offset(-kTailBytes);
   request.set_snapshot(true);
   std::string tail;
+  int attempt = 0;
   RETURN_IF_ERROR(client.Watch(request, [&](const v1::Event& event) {
+    if (!event.has_output()) return absl::OkStatus();
+    const bool next_attempt =
+        std::exchange(attempt, event.output().attempt()) != event.output().attempt();
+    if (next_attempt && !tail.empty() && !tail.ends_with('\n')) tail += '\n';
     tail += event.output().data();
     return absl::OkStatus();
   }));

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <google/protobuf/util/json_util.h>
 
@@ -34,15 +35,20 @@ void ReadArgumentLine(const std::string& line, v1::Command& command) {
   if (replaced == 0) command.add_argv(line);
 }
 
-// Protobuf's messages start with a path that may be empty, and may go on to draw the place.
-std::string TidyJsonError(std::string_view message) {
-  message = message.substr(0, message.find('\n'));
-  if (message.starts_with(": ")) message.remove_prefix(2);
-  if (message.ends_with('.')) message.remove_suffix(1);
-  return fmt::format("not a Task in JSON: {}", message);
+// Protobuf's message starts with a path that may be empty. A second line may quote the place.
+std::string TidyJsonError(const std::string& message) {
+  const std::vector<std::string> lines = absl::StrSplit(message, '\n');
+  std::string_view problem = lines.front();
+  if (problem.starts_with(": ")) problem.remove_prefix(2);
+  if (problem.ends_with('.')) problem.remove_suffix(1);
+  return fmt::format("not a Task in JSON: {}{}", problem,
+                     lines.size() > 1 ? fmt::format(" near '{}'", ValidUtf8(lines[1])) : "");
 }
 
 absl::Status ReadJsonLine(const std::string& line, v1::Task& task) {
+  if (!Trim(line).starts_with('{') || Trim(line) == "{") {
+    return absl::InvalidArgumentError("expected one whole JSON object on each line");
+  }
   v1::Task own;
   if (const auto parsed = google::protobuf::util::JsonStringToMessage(line, &own); !parsed.ok()) {
     return absl::InvalidArgumentError(TidyJsonError(std::string(parsed.message())));

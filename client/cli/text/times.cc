@@ -84,10 +84,11 @@ std::string FormatRough(absl::Duration duration) {
 
 std::string FormatRelative(absl::Time time, absl::Time now) {
   const absl::Duration distance = absl::AbsDuration(time - now);
-  const absl::Duration unit = distance < absl::Minutes(1) ? absl::Seconds(1)
-                              : distance < absl::Hours(6) ? absl::Minutes(1)
-                              : distance < 3 * kOneDay    ? absl::Hours(1)
-                                                          : kOneDay;
+  // What is about to happen is told to the second.
+  const absl::Duration unit = distance < absl::Minutes(time > now ? 10 : 1) ? absl::Seconds(1)
+                              : distance < absl::Hours(6)                   ? absl::Minutes(1)
+                              : distance < 3 * kOneDay                      ? absl::Hours(1)
+                                                                            : kOneDay;
   const absl::Duration rounded = RoundTo(distance, unit);
   if (rounded == absl::ZeroDuration()) return "now";
   const std::string span = taskloop::FormatDuration(rounded);

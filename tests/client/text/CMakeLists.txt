@@ -1,0 +1,1 @@
+taskloop_test(cli_text_test LINK taskloop_cli_text)
