@@ -16,8 +16,9 @@ from pathlib import Path
 
 NETTY_JARS = [f"/usr/share/java/{name}.jar"
               for name in ("netty-common", "netty-buffer", "netty-transport", "jctools-core")]
-# The collector with the highest throughput, and a heap that never has to grow.
-JVM_FLAGS = ["-XX:+UseParallelGC", "-Xms2g", "-Xmx2g"]
+# The collector with the highest throughput, and a heap that meets no page fault. Those would
+# outlast the warm-up, and halve the rate of Netty's timers.
+JVM_FLAGS = ["-XX:+UseParallelGC", "-Xms2g", "-Xmx2g", "-XX:+AlwaysPreTouch"]
 WARM_UP_SECONDS = 1.0
 MEASURED_SECONDS = 0.5
 
