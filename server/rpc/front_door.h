@@ -22,7 +22,7 @@ class FrontDoor {
   using Context = grpc::CallbackServerContext;
 
   explicit FrontDoor(Backend backend)
-      : backend_(std::move(backend)), streams_(backend_.engine.control_loop()) {}
+      : backend_(std::move(backend)), streams_(backend_.engine.control_loop(), backend_.tokens) {}
 
   const Backend& backend() const { return backend_; }
   OpenStreams& streams() { return streams_; }
@@ -62,7 +62,7 @@ class FrontDoor {
                                             const auto& serve) {
     const auto stream = std::make_shared<Stream<Message>>(streams_);
     const absl::StatusOr<Caller> caller = Admit(*context, need, *request);
-    if (stream->Open(stream, caller.status())) serve(backend_.engine, *caller, *request, stream);
+    if (stream->Open(stream, caller)) serve(backend_.engine, *caller, *request, stream);
     return stream.get();
   }
 

@@ -9,16 +9,19 @@ namespace {
 
 absl::Status ShutDown() { return absl::UnavailableError("the server has shut down"); }
 
+// The token may only have gained a role. A client that calls again gets the new verdict.
+absl::Status Revoked() { return absl::UnavailableError("the token has been changed or removed"); }
+
 }  // namespace
 
-absl::Status OpenStreams::Add(const std::shared_ptr<Member>& stream) {
+absl::Status OpenStreams::Add(const std::shared_ptr<Member>& stream, Caller caller) {
   const std::lock_guard lock(mutex_);
   if (is_closed_) return ShutDown();
   if (streams_.size() >= kMaxStreams) {
     return absl::ResourceExhaustedError(
         fmt::format("the server is at its limit of {} open streams", kMaxStreams));
   }
-  streams_.emplace(stream.get(), stream);
+  streams_.emplace(stream.get(), Entry{stream, std::move(caller)});
   if (!std::exchange(is_ticking_, true)) timer_.Set(loop_, kTick, [this] { Tick(); });
   return absl::OkStatus();
 }
@@ -33,19 +36,21 @@ void OpenStreams::CloseAll() {
     const std::lock_guard lock(mutex_);
     is_closed_ = true;
   }
-  for (const std::shared_ptr<Member>& stream : Members()) stream->Close(ShutDown());
+  for (const Entry& entry : Entries()) entry.stream->Close(ShutDown());
 }
 
-std::vector<std::shared_ptr<OpenStreams::Member>> OpenStreams::Members() const {
+std::vector<OpenStreams::Entry> OpenStreams::Entries() const {
   const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<Member>> members;
-  members.reserve(streams_.size());
-  for (const auto& [address, stream] : streams_) members.push_back(stream);
-  return members;
+  std::vector<Entry> entries;
+  entries.reserve(streams_.size());
+  for (const auto& [address, entry] : streams_) entries.push_back(entry);
+  return entries;
 }
 
 void OpenStreams::Tick() {
-  for (const std::shared_ptr<Member>& stream : Members()) stream->Tick();
+  for (const auto& [stream, caller] : Entries()) {
+    tokens_.IsCurrent(caller) ? stream->Tick() : stream->Close(Revoked());
+  }
   const std::lock_guard lock(mutex_);
   is_ticking_ = !streams_.empty();
   if (is_ticking_) timer_.Set(loop_, kTick, [this] { Tick(); });

@@ -8,11 +8,12 @@
 #include <absl/status/status.h>
 
 #include "server/engine/callbacks.h"
+#include "server/rpc/tokens.h"
 
 namespace taskloop::server {
 
-// Counts the server's streams, keeps them from going quiet, and ends them at shutdown. Any thread
-// may call it.
+// Counts the server's streams, keeps them from going quiet, and ends them at shutdown or when their
+// token is revoked. Any thread may call it.
 class OpenStreams {
  public:
   static constexpr size_t kMaxStreams = 10'000;
@@ -28,20 +29,26 @@ class OpenStreams {
     ~Member() = default;
   };
 
-  explicit OpenStreams(EventLoop& loop) : loop_(loop) {}
+  OpenStreams(EventLoop& loop, const Tokens& tokens) : loop_(loop), tokens_(tokens) {}
 
-  absl::Status Add(const std::shared_ptr<Member>& stream);
+  absl::Status Add(const std::shared_ptr<Member>& stream, Caller caller);
   void Remove(Member& stream);
   // Later ones are refused.
   void CloseAll();
 
  private:
-  std::vector<std::shared_ptr<Member>> Members() const;
+  struct Entry {
+    std::shared_ptr<Member> stream;
+    Caller caller;
+  };
+
+  std::vector<Entry> Entries() const;
   void Tick();
 
   EventLoop& loop_;
+  const Tokens& tokens_;
   mutable std::mutex mutex_;
-  absl::flat_hash_map<Member*, std::shared_ptr<Member>> streams_;
+  absl::flat_hash_map<Member*, Entry> streams_;
   OwnedTimer timer_;
   bool is_ticking_ = false;
   bool is_closed_ = false;

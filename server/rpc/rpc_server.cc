@@ -14,6 +14,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "health.pb.h"
 #include "server/rpc/services.h"
 #include "taskloop/core/unique_fd.h"
 
@@ -65,6 +66,7 @@ class GrpcServer final : public RpcServer {
 
   absl::Status Bind(const std::vector<std::string>& addresses, const TlsFiles& tls) {
     grpc::EnableDefaultHealthCheckService(true);
+    grpc::health::v1::HealthCheckRequest::descriptor();  // Links it in, for reflection.
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     Configure(builder);

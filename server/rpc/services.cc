@@ -205,7 +205,7 @@ class WorkerService final : public v1::WorkerService::CallbackService {
   grpc::ServerBidiReactor<v1::WorkRequest, v1::WorkResponse>* Work(Context* context) override {
     const auto stream = std::make_shared<WorkStream>(door_.streams());
     const absl::StatusOr<Caller> caller = door_.Identify(*context, Need::kWork);
-    if (!stream->Open(stream, caller.status())) return stream.get();
+    if (!stream->Open(stream, caller)) return stream.get();
     stream->Read([&engine = door_.backend().engine, stream, caller = *caller,
                   peer = context->peer()](std::optional<v1::WorkRequest> first) {
       if (!first) return stream->Finish(ValidateWorkRequest({}, /*is_first=*/true));

@@ -42,10 +42,10 @@ class Stream : public Reactor, public Interface, public OpenStreams::Member {
  public:
   explicit Stream(OpenStreams& streams) : streams_(streams) {}
 
-  // Call it first. If `admitted` is an error, or there are too many, it finishes and returns false.
-  bool Open(const std::shared_ptr<Stream>& self, absl::Status admitted) {
+  // Call it first. If `caller` is an error, or there are too many, it finishes and returns false.
+  bool Open(const std::shared_ptr<Stream>& self, const absl::StatusOr<Caller>& caller) {
     self_ = self;
-    if (admitted.ok()) admitted = streams_.Add(self);
+    const absl::Status admitted = caller.ok() ? streams_.Add(self, *caller) : caller.status();
     if (!admitted.ok()) Finish(admitted);
     return admitted.ok();
   }

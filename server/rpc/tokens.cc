@@ -38,7 +38,7 @@ absl::Status AddRole(const std::string& role, Grant& grant) {
 }  // namespace
 
 Tokens::Tokens(std::string_view admin_token)
-    : admin_{Sha256(admin_token), std::make_shared<Grant>(Grant::Admin("admin"))},
+    : admin_{Sha256(admin_token), {}, std::make_shared<Grant>(Grant::Admin("admin"))},
       entries_{admin_} {}
 
 absl::Status Tokens::Load(const std::filesystem::path& file, bool has_http_allow_list) {
@@ -60,6 +60,10 @@ absl::Status Tokens::Load(const std::filesystem::path& file, bool has_http_allow
     entries.push_back(*std::move(entry));
   }
   const std::lock_guard lock(mutex_);
+  for (Entry& entry : entries) {
+    const auto unchanged = std::ranges::find(entries_, entry.words, &Entry::words);
+    if (unchanged != entries_.end()) entry.caller = unchanged->caller;
+  }
   entries_ = std::move(entries);
   return absl::OkStatus();
 }
@@ -88,7 +92,7 @@ absl::StatusOr<Tokens::Entry> Tokens::ParseLine(std::string_view line, bool has_
     for (const std::string& queue : queues) RETURN_IF_ERROR(check::Name("QUEUES", queue));
     grant.queues = queues;
   }
-  return Entry{absl::HexStringToBytes(words[1]), std::make_shared<Grant>(std::move(grant))};
+  return Entry{absl::HexStringToBytes(words[1]), words, std::make_shared<Grant>(std::move(grant))};
 }
 
 absl::StatusOr<Caller> Tokens::Authenticate(std::string_view authorization) const {
@@ -102,6 +106,11 @@ absl::StatusOr<Caller> Tokens::Authenticate(std::string_view authorization) cons
     if (CRYPTO_memcmp(entry.hash.data(), hash.data(), hash.size()) == 0) return entry.caller;
   }
   return absl::UnauthenticatedError("the token is not one of this server's");
+}
+
+bool Tokens::IsCurrent(const Caller& caller) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::find(entries_, caller, &Entry::caller) != entries_.end();
 }
 
 }  // namespace taskloop::server

@@ -24,10 +24,13 @@ class Tokens {
 
   // Takes the value of the "authorization" metadata.
   absl::StatusOr<Caller> Authenticate(std::string_view authorization) const;
+  // False once the caller's line has been changed or removed.
+  bool IsCurrent(const Caller& caller) const;
 
  private:
   struct Entry {
     std::string hash;
+    std::vector<std::string> words;
     Caller caller;
   };
 
