@@ -22,9 +22,9 @@ Dispatcher::Dispatcher(Shard& shard, Queue& queue, StoredQueue stored)
                                                    [this] { Wake(); })),
       http_slots_(std::make_shared<SlotAccount>(shard.engine().http_slots(), shard.loop(),
                                                 [this] { Wake(); })) {
+  rate_.SetRate(config().rate_limit());
   rate_.NoteStart(shard.steady_clock().Now() -
                   std::max(shard.engine().Now() - stored_.last_start, absl::ZeroDuration()));
-  rate_.SetRate(config().rate_limit());
 }
 
 void Dispatcher::Update(const v1::QueueConfig& config) {
@@ -119,6 +119,16 @@ std::unique_ptr<Slot> Dispatcher::TakeSlot(Lane& lane, AttemptId id) {
   }
   SlotAccount* local = LocalSlots(lane);
   return local != nullptr ? local->Take(id) : nullptr;
+}
+
+const Record* Dispatcher::LongestReady() const {
+  const Record* longest = nullptr;
+  for (const auto& [name, lane] : lanes_) {
+    if (lane.ready.empty()) continue;
+    const Record* head = *lane.ready.begin();
+    if (longest == nullptr || head->order < longest->order) longest = head;
+  }
+  return longest;
 }
 
 v1::Execution::WaitReason Dispatcher::WaitReason(const Lane& lane) const {

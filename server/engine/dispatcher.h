@@ -37,6 +37,8 @@ class Dispatcher {
   // Whether it holds back an execution that only the rate limit keeps from starting.
   bool is_throttled() const { return is_throttled_; }
 
+  // Among the heads of the lanes. Null if none is ready.
+  const Record* LongestReady() const;
   // Why a ready execution in `lane` has not started.
   v1::Execution::WaitReason WaitReason(const Lane& lane) const;
 

@@ -13,6 +13,7 @@ namespace taskloop::server {
 namespace {
 
 constexpr int kWorkersShown = 20;
+constexpr int kMostSearched = 20'000;
 
 absl::Time DueTime(const Record& record) { return absl::FromUnixMicros(record.due_micros); }
 
@@ -36,12 +37,20 @@ v1::QueueStatus Queue::Status() const {
     status.set_worker_count(status.worker_count() + 1);
     if (status.workers_size() < kWorkersShown) *status.add_workers() = worker->status();
   }
-  for (const auto& [id, record] : records_) {
-    if (record->phase != Phase::kBehind && record->phase != Phase::kReady) continue;
-    *status.mutable_oldest_queued_time() = ToProto(DueTime(*record));
-    break;
+  if (const Record* oldest = OldestWaiting()) {
+    *status.mutable_oldest_queued_time() = ToProto(DueTime(*oldest));
   }
   return status;
+}
+
+// A million that are not yet due could come first, so it gives up on them and asks the lanes.
+const Record* Queue::OldestWaiting() const {
+  int searched = 0;
+  for (const auto& [id, record] : records_) {
+    if (record->phase == Phase::kBehind || record->phase == Phase::kReady) return record.get();
+    if (++searched == kMostSearched) break;
+  }
+  return dispatcher_.LongestReady();
 }
 
 v1::Execution::WaitReason Queue::WaitReason(const Record& record) const {

@@ -59,6 +59,7 @@ class Queue {
  private:
   Record& AddRecord(ExecutionId id, const std::string& key, std::string_view lane, int32_t priority,
                     size_t task_size);
+  const Record* OldestWaiting() const;
   void WaitUntilDue(Record& record);
   void Join(Record& record);
   void MakeReady(Record& record);

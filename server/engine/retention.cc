@@ -95,26 +95,39 @@ absl::StatusOr<Retention::Step> Retention::PlanStep(Store& store, ExecutionId af
 
   const absl::Time now = engine_.Now();
   const int64_t size = std::clamp(excess / 8, kSmallestStep, kLargestStep);
+  const auto expiry_of = [&](absl::Time time) { return time + limits.retention; };
+  // The store gives them by id. Looking past the step spares one that was created long ago but has
+  // only just ended.
+  std::vector<EndedExecution> candidates;
   RETURN_IF_ERROR(store.ForEachEnded(after, [&](const EndedExecution& execution) {
-    if (!is_over() && execution.end_time + limits.retention > now) {
-      // Later ids were created later, so none of them can have ended before this was created.
-      const bool is_last = execution.create_time + limits.retention > now;
-      step.next_expiry =
-          std::min(step.next_expiry,
-                   (is_last ? execution.create_time : execution.end_time) + limits.retention);
-      return !is_last;
+    if (is_over() || expiry_of(execution.end_time) <= now) {
+      if (!pins_.Holds(execution.id)) candidates.push_back(execution);
+      return std::ssize(candidates) < (is_over() ? 2 * size : size);
     }
-    if (pins_.Holds(execution.id)) return true;
+    // Later ids were created later, so none of them can have ended before this was created.
+    const bool is_last = expiry_of(execution.create_time) > now;
+    step.next_expiry =
+        std::min(step.next_expiry, expiry_of(is_last ? execution.create_time : execution.end_time));
+    return !is_last;
+  }));
+
+  std::ranges::stable_sort(candidates, {}, &EndedExecution::end_time);
+  for (const EndedExecution& execution : candidates) {
+    if (std::ssize(step.ids) == size || (!is_over() && expiry_of(execution.end_time) > now)) {
+      step.next_expiry = std::min(step.next_expiry, expiry_of(execution.end_time));
+      break;
+    }
     step.ids.push_back(execution.id);
     --excess;
     excess_bytes -= execution.bytes;
-    return std::ssize(step.ids) < size;
-  }));
+  }
+  std::ranges::sort(step.ids);
   return step;
 }
 
 void Retention::OnDeleted(const Expiry& expiry) {
   finished_ -= static_cast<int64_t>(expiry.deleted);
+  SweepSoon();  // For those that this sweep passes over.
   TakeStep(expiry.deleted < expiry.ids.size() ? expiry.ids[expiry.deleted] - 1 : expiry.ids.back());
 }
 

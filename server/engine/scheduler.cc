@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <absl/strings/str_cat.h>
-#include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
 #include "common/proto_time.h"
@@ -86,10 +85,6 @@ absl::StatusOr<Scheduler::Entry*> Scheduler::Put(v1::ScheduleSpec spec) {
   if (entry != nullptr && bytes == CanonicalBytes(entry->schedule.spec()) &&
       !(spec.has_delay() && entry->schedule.state().used_up)) {
     return entry;
-  }
-  if (entry == nullptr && entries_.size() >= kMaxSchedules) {
-    return absl::ResourceExhaustedError(
-        fmt::format("spec.name: a new one would pass the limit of {} schedules", kMaxSchedules));
   }
   const absl::Time now = engine_.Now();
   ASSIGN_OR_RETURN(const Timetable timetable, Timetable::Create(spec, now));

@@ -26,8 +26,6 @@ namespace taskloop::server {
 // Control loop only, unless it says otherwise; before Start, the thread that reads the store.
 class Scheduler {
  public:
-  static constexpr size_t kMaxSchedules = 100'000;
-
   struct Entry {
     Schedule schedule;
     absl::btree_map<ExecutionId, std::string> unfinished;  // With their queues.

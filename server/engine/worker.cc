@@ -13,6 +13,7 @@ namespace taskloop::server {
 namespace {
 
 constexpr size_t kBytesAroundItem = 32;
+constexpr absl::Duration kTimeToShowABreak = absl::Seconds(1);
 
 AttemptId IdOf(const v1::AttemptId& id) { return {id.execution_id(), id.attempt()}; }
 
@@ -145,16 +146,30 @@ void Worker::Disconnect() {
   spdlog::info("worker {} left queue {}", name(), hello_.queue());
   LeaveLanes();
   outbox_.reset();
-  shard_.journal().AfterCommit([stream = std::exchange(stream_, nullptr), count = received_] {
-    v1::WorkResponse last;
-    last.set_acknowledged(count);
-    stream->SendValue(std::move(last));
-    stream->Finish(absl::OkStatus());
-  });
+  const std::shared_ptr<WorkerStream> stream = std::exchange(stream_, nullptr);
+  const auto finish = [&journal = shard_.journal(), stream, count = received_] {
+    journal.AfterCommit([stream, count] {
+      v1::WorkResponse last;
+      last.set_acknowledged(count);
+      stream->SendValue(std::move(last));
+      stream->Finish(absl::OkStatus());
+    });
+  };
   LoseAttempts([](AttemptId, const WorkerSlot* slot) { return !slot || !slot->has_begun(); },
                "disconnected");
-  if (held_.empty() || lease_.grace == absl::ZeroDuration()) return Expire("disconnected");
+  if (held_.empty() || lease_.grace == absl::ZeroDuration()) {
+    finish();
+    return Expire("disconnected");
+  }
   lease_timer_.Set(shard_.loop(), lease_.grace, [this] { Expire("did not come back"); });
+  // Reads end alike whether the stream broke or the worker closed its side for good, but only a
+  // broken stream is cancelled soon after.
+  shard_.loop().Schedule(kTimeToShowABreak, [weak = weak_from_this(), stream, finish] {
+    const std::shared_ptr<Worker> self = weak.lock();
+    if (self && !self->stream_ && !stream->closed() && !self->shard_.is_closed())
+      self->Expire("closed its stream");
+    finish();
+  });
 }
 
 void Worker::LoseAttempts(absl::FunctionRef<bool(AttemptId, const WorkerSlot*)> is_lost,

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "common/proto_time.h"
 #include "common/status_macros.h"
 #include "server/engine/calls/executions.h"
@@ -13,6 +15,8 @@ namespace taskloop::server {
 namespace {
 
 using Entry = Scheduler::Entry;
+
+constexpr size_t kMaxSchedules = 100'000;
 
 absl::Status UnknownSchedule(const std::string& name) {
   return absl::NotFoundError("there is no schedule " + name);
@@ -61,14 +65,22 @@ Reply<v1::ScheduleStatus> AsOnlyEvent(EventSink sink) {
   };
 }
 
+absl::Status CheckPut(Engine& engine, const Grant& caller, const std::string& name) {
+  const Entry* old = engine.scheduler().Find(name);
+  if (old == nullptr) {
+    if (engine.scheduler().entries().size() < kMaxSchedules) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        fmt::format("spec.name: a new one would pass the limit of {} schedules", kMaxSchedules));
+  }
+  if (!caller.Sees(old->schedule.spec().queue())) {
+    return absl::PermissionDeniedError("spec.name: a schedule in another queue has it");
+  }
+  return caller.MayRun(LaneOf(old->schedule.spec().task()));
+}
+
 absl::Status PutInLoop(Engine& engine, const Caller& caller, const v1::ScheduleRequest& request,
                        const EventSink& sink) {
-  if (const Entry* old = engine.scheduler().Find(request.spec().name())) {
-    if (!caller->Sees(old->schedule.spec().queue())) {
-      return absl::PermissionDeniedError("spec.name: a schedule in another queue has it");
-    }
-    RETURN_IF_ERROR(caller->MayRun(LaneOf(old->schedule.spec().task())));
-  }
+  RETURN_IF_ERROR(CheckPut(engine, *caller, request.spec().name()));
   ASSIGN_OR_RETURN(const Entry* entry, engine.scheduler().Put(request.spec()));
   if (request.detach()) {
     ReplyOnceSaved(engine, *caller, entry->schedule.Status(), AsOnlyEvent(sink));
@@ -127,21 +139,21 @@ absl::StatusOr<v1::PreviewScheduleResponse> Preview(const v1::PreviewScheduleReq
 
 }  // namespace
 
-// The queue comes first, because its shard decides whether there can be another.
+// It is checked twice, since its queue is created in between and a refusal must change nothing.
 void PutSchedule(Engine& engine, const Caller& caller, const v1::ScheduleRequest& request,
-                 EventSink sink) {
-  if (const auto valid = Timetable::Create(request.spec(), engine.Now()); !valid.ok()) {
-    return sink->Finish(valid.status());
-  }
+                 const EventSink& sink) {
+  const auto passes = [sink](const absl::Status& status) {
+    if (!status.ok()) sink->Finish(status);
+    return status.ok();
+  };
+  if (!passes(Timetable::Create(request.spec(), engine.Now()).status())) return;
   auto put = std::make_shared<v1::ScheduleRequest>(request);
   put->mutable_spec()->set_queue(QueueOrDefault(request.spec().queue()));
-  engine.PostTo(put->spec().queue(), [&engine, caller, put, sink = std::move(sink)](Shard& shard) {
-    const absl::StatusOr<Queue*> queue = shard.Admit(put->spec().queue(), 0);
-    if (!queue.ok()) return sink->Finish(queue.status());
-    Post(engine.control_loop(), [&engine, caller, put, sink] {
-      if (absl::Status status = PutInLoop(engine, caller, *put, sink); !status.ok()) {
-        sink->Finish(std::move(status));
-      }
+  Post(engine.control_loop(), [=, &engine] {
+    if (!passes(CheckPut(engine, *caller, put->spec().name()))) return;
+    engine.PostTo(put->spec().queue(), [=, &engine](Shard& shard) {
+      if (!passes(shard.Admit(put->spec().queue(), 0).status())) return;
+      Post(engine.control_loop(), [=, &engine] { passes(PutInLoop(engine, caller, *put, sink)); });
     });
   });
 }

@@ -8,7 +8,7 @@
 namespace taskloop::server {
 
 void PutSchedule(Engine& engine, const Caller& caller, const v1::ScheduleRequest& request,
-                 EventSink sink);
+                 const EventSink& sink);
 void WatchSchedule(Engine& engine, const Caller& caller, const v1::WatchRequest& request,
                    EventSink sink);
 

@@ -1,0 +1,1 @@
+taskloop_test(engine_test LINK taskloop_engine taskloop_store)
