@@ -1,0 +1,119 @@
+// A client for beanstalkd that sends many commands before it reads their replies.
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "tests/bench/server/load.h"
+
+namespace taskloop::load {
+namespace {
+
+class Beanstalk {
+ public:
+  explicit Beanstalk(int port) {
+    const sockaddr_in address = {.sin_family = AF_INET,
+                                 .sin_port = htons(static_cast<uint16_t>(port)),
+                                 .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const int on = 1;
+    setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    Require(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
+            "there is no beanstalkd on --port");
+  }
+  Beanstalk(const Beanstalk&) = delete;
+  Beanstalk& operator=(const Beanstalk&) = delete;
+  ~Beanstalk() { std::fclose(replies_); }
+
+  void Put(int64_t count, int64_t batch) {
+    for (; count > 0; count -= batch) {
+      batch = std::min(batch, count);
+      Send("put 0 0 600 0\r\n\r\n", batch);
+      for (int64_t i = 0; i < batch; ++i) Expect("INSERTED ");
+    }
+  }
+
+  // Reserves and deletes `count` jobs. One batch's deletions leave with the next one's requests.
+  void Work(int64_t count, int64_t batch, auto on_job) {
+    int64_t held = 0;
+    do {
+      const int64_t wanted = std::min(batch, count);
+      Send("reserve\r\n", wanted);
+      for (; held > 0; --held) Expect("DELETED");
+      for (; held < wanted; ++held, --count) {
+        const std::string_view rest = Expect("RESERVED ");
+        unsent_ += fmt::format("delete {}\r\n", rest.substr(0, rest.find(' ')));
+        Expect("\r\n");
+        on_job();
+      }
+    } while (held > 0);
+  }
+
+ private:
+  void Send(std::string_view command, int64_t times) {
+    for (int64_t i = 0; i < times; ++i) unsent_ += command;
+    Require(send(socket_, unsent_.data(), unsent_.size(), MSG_NOSIGNAL) == std::ssize(unsent_),
+            "cannot write to beanstalkd");
+    unsent_.clear();
+  }
+
+  // Returns the rest of the line, which lasts until the next call.
+  std::string_view Expect(std::string_view start) {
+    Require(std::fgets(line_.data(), kLongestLine, replies_) != nullptr, "beanstalkd hung up");
+    const std::string_view line = line_.data();
+    Require(line.starts_with(start), line);
+    return line.substr(start.size());
+  }
+
+  static constexpr int kLongestLine = 256;
+
+  const int socket_ = socket(AF_INET, SOCK_STREAM, 0);
+  std::FILE* const replies_ = fdopen(socket_, "r");
+  std::string unsent_;
+  std::array<char, kLongestLine> line_{};
+};
+
+}  // namespace
+
+void BeanstalkFill(const Options& options) {
+  const Clock::time_point start = Clock::now();
+  Beanstalk(options.port).Put(options.tasks, options.batch);
+  Report({{"per_second", static_cast<double>(options.tasks) / SecondsSince(start)}});
+}
+
+void BeanstalkThroughput(const Options& options) {
+  Beanstalk producer(options.port);
+  Beanstalk worker(options.port);
+  for (int round = 0; round < options.rounds; ++round) {
+    const Clock::time_point start = Clock::now();
+    const std::jthread producing([&] { producer.Put(options.tasks, options.batch); });
+    worker.Work(options.tasks, options.slots, [] {});
+    Report({{"per_second", static_cast<double>(options.tasks) / SecondsSince(start)}});
+  }
+}
+
+void BeanstalkLatency(const Options& options) {
+  Beanstalk producer(options.port);
+  Beanstalk worker(options.port);
+  for (int round = 0; round < options.rounds; ++round) {
+    std::vector<double> samples;
+    for (const Clock::time_point start = Clock::now(); SecondsSince(start) < options.seconds;) {
+      Clock::time_point started_at;
+      std::jthread working([&] { worker.Work(1, 1, [&] { started_at = Clock::now(); }); });
+      std::this_thread::sleep_for(kPauseBetweenSamples);
+      const Clock::time_point submitted_at = Clock::now();
+      producer.Put(1, 1);
+      working.join();
+      samples.push_back(SecondsBetween(submitted_at, started_at));
+    }
+    ReportPercentiles(samples);
+  }
+}
+
+}  // namespace taskloop::load

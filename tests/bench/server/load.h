@@ -1,0 +1,69 @@
+// What the kinds of load share. main.cc says what each one does.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+namespace taskloop::load {
+
+struct Options {
+  std::string queue;
+  int64_t tasks = 0;
+  int64_t keys = 0;
+  int64_t backlog = 0;
+  int batch = 0;
+  int slots = 0;
+  int watchers = 0;
+  int feeds = 0;
+  int clients = 0;
+  int rounds = 0;
+  int seed = 0;
+  int port = 0;
+  double seconds = 0;
+};
+
+using Clock = std::chrono::steady_clock;
+
+// Lets the server finish with one sample of latency before the next arrives.
+inline constexpr std::chrono::milliseconds kPauseBetweenSamples{2};
+
+inline double SecondsBetween(Clock::time_point start, Clock::time_point end) {
+  return std::chrono::duration<double>(end - start).count();
+}
+inline double SecondsSince(Clock::time_point start) { return SecondsBetween(start, Clock::now()); }
+
+// A run that went wrong has no result, so these end the program, from any thread.
+void Require(bool condition, std::string_view failure);
+void Must(const absl::Status& status);
+template <typename T>
+T Must(absl::StatusOr<T> result) {
+  Must(result.status());
+  return *std::move(result);
+}
+
+// Each prints one line of JSON.
+void Report(std::initializer_list<std::pair<std::string_view, double>> figures);
+void ReportPercentiles(std::vector<double> seconds);
+
+void Fill(const Options& options);
+void Throughput(const Options& options);
+void Costs(const Options& options);
+void Clients(const Options& options);
+void Latency(const Options& options);
+void AfterIdle(const Options& options);
+void Chain(const Options& options);
+void IdleSchedules(const Options& options);
+void DueSchedules(const Options& options);
+
+void BeanstalkFill(const Options& options);
+void BeanstalkThroughput(const Options& options);
+void BeanstalkLatency(const Options& options);
+
+}  // namespace taskloop::load
