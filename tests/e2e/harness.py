@@ -139,6 +139,9 @@ class Server:
     def start(self):
         """Starts it and waits until it answers."""
         self.launch()
+        return self.await_answer()
+
+    def await_answer(self):
         eventually(self._answers)
         return self
 

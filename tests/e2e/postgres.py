@@ -1,0 +1,114 @@
+"""A PostgreSQL server of one's own, on loopback. It needs only the standard library.
+
+    with Postgres() as postgres:
+        url = postgres.new_database()
+
+Run as a program, it prints the URL of an empty database and serves until its output is closed.
+"""
+
+import itertools
+import os
+import pwd
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+USER = "taskloop"  # It owns its databases, and is not a superuser.
+PASSWORD = "0pen-sesame"
+
+
+def program(name):
+    found = list(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    assert found, "PostgreSQL is not installed; scripts/test installs it"
+    return max(found, key=lambda path: float(path.parts[-3]))
+
+
+class Postgres:
+    """Unless it is `durable` it does not sync, which only a power cut could show."""
+
+    def __init__(self, durable=False, **settings):
+        self.directory = Path(tempfile.mkdtemp(prefix="taskloop-postgres-", dir="/tmp"))
+        self.process = None
+        self._names = itertools.count(1)
+        self._options = {"cwd": self.directory, "env": {}, "stdin": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.directory, nobody.pw_uid, nobody.pw_gid)
+            self._options.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+
+        # While this is bound, the port is given to nobody else, but PostgreSQL can listen on it.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.port = self._reservation.getsockname()[1]
+        self._settings = {"listen_addresses": "127.0.0.1", "port": self.port, "fsync": durable,
+                          "unix_socket_directories": self.directory, **settings}
+
+    def __enter__(self):
+        try:
+            subprocess.run([program("initdb"), "--no-sync", "--username=postgres", "--locale=C",
+                            "--encoding=UTF8", "--auth-local=trust", "--auth-host=scram-sha-256",
+                            "data"], check=True, stdout=subprocess.DEVNULL, **self._options)
+            self.start()
+            self.sql(f"CREATE ROLE {USER} LOGIN PASSWORD '{PASSWORD}'")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        if self.process:
+            self.crash()
+        self._reservation.close()
+        shutil.rmtree(self.directory)
+
+    def start(self):
+        flags = [f"--{name}={value}" for name, value in self._settings.items()]
+        log = self.directory / "log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen([program("postgres"), "-D", "data", *flags],
+                                            stdout=output, stderr=output, **self._options)
+        while self._psql("SELECT", "postgres").returncode != 0:
+            assert self.process.poll() is None, log.read_text()
+            time.sleep(0.02)
+
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
+        self.process.wait()
+        self.process = None
+
+    def crash(self):
+        """Stops it without a checkpoint, so that the next start recovers from the log."""
+        self.stop(signal.SIGQUIT)
+
+    def new_database(self):
+        """Returns the URL of an empty database."""
+        name = f"store{next(self._names)}"
+        self.sql(f"CREATE DATABASE {name} OWNER {USER}")
+        return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def sql(self, statement, url="/postgres"):
+        """Runs it as the superuser in the database that `url` names, and returns the rows."""
+        result = self._psql(statement, url.rpartition("/")[2])
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    def _psql(self, statement, database):
+        return subprocess.run(
+            [program("psql"), "--no-psqlrc", "--no-align", "--tuples-only", "--username=postgres",
+             f"--host={self.directory}", f"--port={self.port}", f"--command={statement}", database],
+            capture_output=True, text=True, **self._options)
+
+
+if __name__ == "__main__":
+    with Postgres() as postgres:
+        print(postgres.new_database(), flush=True)
+        closed = select.poll()
+        closed.register(sys.stdout, 0)
+        closed.poll()
