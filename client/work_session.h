@@ -45,8 +45,10 @@ class WorkSession {
   void AwaitRoom();
 
   void Drain();
-  // Sends what has been reported so far, and gives up the other attempts.
+  // Sends what has been reported so far, and reports nothing more.
   void Leave();
+  // After Run, once nothing is being performed: ends the attempts that were left as INTERRUPTED.
+  void GiveUpAttempts();
 
  private:
   class Stream;

@@ -19,6 +19,29 @@ namespace {
 constexpr int kMostDefaultThreads = 64;
 constexpr size_t kWriteBytes = 1024 * 1024;
 
+absl::StatusOr<std::string> CallHandler(const Handler& handler, Attempt& attempt) {
+  try {
+    return handler(attempt);
+  } catch (const std::exception& exception) {
+    return absl::UnknownError(exception.what());
+  } catch (...) {
+    return absl::UnknownError("the handler threw something that is not a std::exception");
+  }
+}
+
+v1::Completion ToCompletion(absl::StatusOr<std::string> result) {
+  v1::Completion completion;
+  if (result.ok()) {
+    completion.set_result(*std::move(result));
+  } else {
+    completion.mutable_failure()->set_message(std::string(result.status().message()));
+    completion.mutable_failure()->set_permanent(absl::IsInvalidArgument(result.status()));
+  }
+  return completion;
+}
+
+}  // namespace
+
 class AssignedAttempt final : public Attempt {
  public:
   AssignedAttempt(WorkSession& session, v1::Assignment assignment)
@@ -49,29 +72,6 @@ class AssignedAttempt final : public Attempt {
   std::stop_source stop_;
 };
 
-absl::StatusOr<std::string> CallHandler(const Handler& handler, Attempt& attempt) {
-  try {
-    return handler(attempt);
-  } catch (const std::exception& exception) {
-    return absl::UnknownError(exception.what());
-  } catch (...) {
-    return absl::UnknownError("the handler threw something that is not a std::exception");
-  }
-}
-
-v1::Completion ToCompletion(absl::StatusOr<std::string> result) {
-  v1::Completion completion;
-  if (result.ok()) {
-    completion.set_result(*std::move(result));
-  } else {
-    completion.mutable_failure()->set_message(std::string(result.status().message()));
-    completion.mutable_failure()->set_permanent(absl::IsInvalidArgument(result.status()));
-  }
-  return completion;
-}
-
-}  // namespace
-
 // A pool of threads that take attempts from one queue. A busy pool makes no system calls.
 class Worker::Impl {
  public:
@@ -91,6 +91,8 @@ class Worker::Impl {
     for (std::jthread& thread : threads) thread = std::jthread([this] { PerformAttempts(); });
     absl::Status end = session_.Run(offer, [this](v1::WorkResponse& news) { Receive(news); });
     Stop();
+    threads.clear();
+    session_.GiveUpAttempts();
     return end;
   }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <csignal>
+#include <memory>
 #include <utility>
 
 #include <fmt/format.h>
@@ -69,7 +70,7 @@ absl::StatusOr<int> Work(Invocation& call) {
   if (offer.commands()) WarnIfServerRunsCommands(client, options.queue);
 
   client::WorkSession session(client, options);
-  ProcessWorker worker(session, *pool, scripts);
+  auto worker = std::make_unique<ProcessWorker>(session, *pool, scripts);
   const SignalWatcher signals({SIGTERM, SIGINT}, [&](int count) {
     if (count > 2) Exit(kInterrupted);
     count == 1 ? session.Drain() : session.Leave();
@@ -77,13 +78,16 @@ absl::StatusOr<int> Work(Invocation& call) {
                    : "stopping what is running");
   });
   bool confirmed = false;
-  RETURN_IF_ERROR(session.Run(offer, [&](v1::WorkResponse& response) {
+  const absl::Status end = session.Run(offer, [&](v1::WorkResponse& response) {
     if (!std::exchange(confirmed, true)) {
       Say(fmt::format("working on the queue {} at {} with {}", options.queue, client.address(),
                       Plural(options.slots, "slot")));
     }
-    worker.Receive(std::move(response));
-  }));
+    worker->Receive(std::move(response));
+  });
+  worker.reset();
+  session.GiveUpAttempts();
+  RETURN_IF_ERROR(end);
   return 0;
 }
 

@@ -94,15 +94,17 @@ def test_sigterm_drains(server):
 
 
 def test_second_signal_stops_what_is_running(server):
-    worker = start_worker(server, "--commands")
+    worker = start_worker(server, "--commands", "--reconnect-grace", "1h")
     run = server.popen("run", "-c", "echo up; sleep 300")
     run.stdout.readline()
+    behind = submit(server, "--", "true")
     worker.send_signal(signal.SIGINT)
     worker.stderr.readline()
     worker.send_signal(signal.SIGINT)
     assert worker.wait() == 0
     assert run.wait() == 1
     assert executions(server)[0]["attempts"][0]["outcome"] == "OUTCOME_INTERRUPTED"
+    assert "attempts" not in execution(server, behind)
 
 
 def test_run_as_changes_the_user_or_is_refused(server):

@@ -92,7 +92,7 @@ std::string ShellQuote(std::string_view word) {
 std::string FormatCount(int64_t count) {
   std::string digits = std::to_string(count);
   for (int64_t at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3)
-    digits.insert(at, ",");
+    digits.insert(digits.begin() + at, ',');
   return digits;
 }
 
