@@ -7,7 +7,9 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
+#include <random>
 
 #include <fmt/format.h>
 #include <openssl/rand.h>
@@ -15,6 +17,7 @@
 
 #include "common/data_dir.h"
 #include "common/status_macros.h"
+#include "common/text_file.h"
 
 namespace taskloop::server {
 namespace {
@@ -60,6 +63,16 @@ absl::StatusOr<DataDirectory> DataDirectory::Open(const std::filesystem::path& p
   }
   WarnIfShared(fd, absolute);
   return DataDirectory(std::move(absolute), std::move(fd));
+}
+
+std::string DataDirectory::Identity() const {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  const std::string boot =
+      ReadFile("/proc/sys/kernel/random/boot_id").value_or(std::to_string(std::random_device()()));
+  struct stat directory = {};
+  fstat(fd_.get(), &directory);
+  return fmt::format("{} {} {}:{}", host.data(), Trim(boot), directory.st_dev, directory.st_ino);
 }
 
 absl::StatusOr<std::string> DataDirectory::LoadToken(const Options& options) const {

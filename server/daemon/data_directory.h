@@ -11,6 +11,8 @@
 
 namespace taskloop::server {
 
+inline constexpr const char* kStoreFileName = "taskloop.db";
+
 // Keeps any other server out of the directory for as long as it lives. No child inherits the lock.
 class DataDirectory {
  public:
@@ -19,6 +21,10 @@ class DataDirectory {
 
   // Absolute.
   const std::filesystem::path& path() const { return path_; }
+
+  // The same for each server that runs in this directory until the machine restarts. No other
+  // running server has it, even in a copy of the directory.
+  std::string Identity() const;
 
   // From --token-file, else TASKLOOP_TOKEN, else the file `token` here. If that is missing, a
   // random one is written, which is on disk before this returns.

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <iostream>
 #include <utility>
 #include <variant>
 
@@ -12,6 +13,7 @@
 #include "common/status_macros.h"
 #include "core/process/init.h"
 #include "server/daemon/logging.h"
+#include "server/daemon/migrate.h"
 #include "server/daemon/options.h"
 #include "server/daemon/server.h"
 #include "server/daemon/signals.h"
@@ -27,10 +29,10 @@ void AllowManyDescriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-absl::Status Serve(const Options& options) {
+absl::Status Serve(const Options& options, char** argv) {
   RETURN_IF_ERROR(LeaveInitBehind());
   AllowManyDescriptors();
-  Server server(options);
+  Server server(options, argv);
   std::atomic<bool> has_started = false;
   const Signals signals([&, was_asked_to_stop = false](int signal) mutable {
     if (signal == SIGHUP) return has_started ? server.ReloadTokens() : void();
@@ -52,10 +54,15 @@ int main(int argc, char** argv) {
   // Debian builds Abseil with this on, which slows each of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const auto parsed = taskloop::server::ParseOptions(argc, argv);
+  if (const auto* migration = std::get_if<taskloop::server::Migration>(&parsed)) {
+    const absl::Status status = taskloop::server::Migrate(*migration);
+    if (!status.ok()) std::cerr << "taskloopd: " << status.message() << '\n';
+    return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
   const auto* options = std::get_if<taskloop::server::Options>(&parsed);
   if (options == nullptr) return *std::get_if<int>(&parsed);
   taskloop::server::SetUpLogging(*options);
-  const absl::Status status = taskloop::server::Serve(*options);
+  const absl::Status status = taskloop::server::Serve(*options, argv);
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

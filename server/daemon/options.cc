@@ -21,6 +21,7 @@
 #include "server/daemon/config_file.h"
 #include "server/daemon/listen_address.h"
 #include "server/daemon/settings.h"
+#include "server/store/postgres/url.h"
 
 namespace taskloop::server {
 namespace {
@@ -37,6 +38,7 @@ Examples:
   taskloopd
   taskloopd --data-dir /srv/taskloop --max-commands 4
   taskloopd --listen 127.0.0.1:7717 --listen unix:/run/taskloop.sock
+  taskloopd --store postgresql://taskloop@db/taskloop --token-file /etc/taskloop/token
   TASKLOOP_LOG_FORMAT=json taskloopd --config /etc/taskloop.toml)";
 
 // An empty variable counts as unset.
@@ -55,6 +57,17 @@ void DeclareFlags(CLI::App& app) {
     CLI::Option* option = setting.value_name.empty() ? app.add_flag(flag) : app.add_option(flag);
     option->type_name(setting.value_name)->description(setting.help)->take_all();
   }
+}
+
+const CLI::App& DeclareMigrate(CLI::App& app, Migration& migration) {
+  CLI::App& command =
+      *app.add_subcommand("migrate", "Copy a stopped server's SQLite store to PostgreSQL");
+  command.add_option("--from", migration.from, "Its data directory")->type_name("DIR")->required();
+  command.add_option("--to", migration.to, "An empty database")->type_name("URL")->required();
+  command.footer(
+      "Example:\n  taskloopd migrate --from /var/lib/taskloop --to "
+      "postgresql://taskloop@db/taskloop");
+  return command;
 }
 
 // `source` is what an error calls the flag, variable or key.
@@ -149,23 +162,30 @@ absl::StatusOr<Options> CombineSources(const CLI::App& app) {
 }
 
 int UsageError(const std::string& message) {
-  std::cerr << "taskloopd: " << message << " (see taskloopd --help)\n";
+  std::cerr << "taskloopd: " << postgres::WithoutUrl(message) << " (see taskloopd --help)\n";
   return kUsageError;
 }
 
 }  // namespace
 
-std::variant<Options, int> ParseOptions(int argc, char** argv) {
+std::variant<Options, Migration, int> ParseOptions(int argc, char** argv) {
   CLI::App app(
       "The taskloop server. It runs commands, HTTP calls and handlers, now or on a schedule.",
       "taskloopd");
   DeclareFlags(app);
+  Migration migration;
+  const CLI::App& migrate = DeclareMigrate(app, migration);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
     return UsageError(error.what());
+  }
+  if (migrate.parsed()) {
+    const absl::StatusOr<std::string> url = postgres::ParseUrl(migration.to);
+    if (!url.ok()) return UsageError("--to: " + std::string(url.status().message()));
+    return Migration{migration.from, *url};
   }
   absl::StatusOr<Options> options = CombineSources(app);
   if (!options.ok()) return UsageError(std::string(options.status().message()));

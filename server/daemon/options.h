@@ -22,6 +22,8 @@ struct Options {
   std::filesystem::path tls_key;
   std::filesystem::path tls_client_ca;
   std::filesystem::path data_dir;
+  std::string store;  // A PostgreSQL URL. Empty for SQLite.
+  absl::Duration lease = absl::Seconds(7);
   std::filesystem::path token_file;  // Empty if not given.
   std::string token;                 // From TASKLOOP_TOKEN. Empty if not given.
   std::filesystem::path tokens;      // Empty if not given.
@@ -40,8 +42,13 @@ struct Options {
   LogFormat log_format = LogFormat::kText;
 };
 
+struct Migration {
+  std::filesystem::path from;  // A data directory.
+  std::string to;              // A PostgreSQL URL.
+};
+
 // A flag beats its variable, which beats the config file. After --help, --version or a usage error
 // it has printed what there is to say, and returns the exit code.
-std::variant<Options, int> ParseOptions(int argc, char** argv);
+std::variant<Options, Migration, int> ParseOptions(int argc, char** argv);
 
 }  // namespace taskloop::server

@@ -1,19 +1,26 @@
 #include "server/daemon/server.h"
 
+#include <cstdlib>
 #include <random>
 #include <utility>
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/time/clock.h>
 #include <spdlog/spdlog.h>
 
 #include "common/status_macros.h"
 #include "common/version.h"
+#include "server/daemon/restart.h"
 #include "server/engine/shutdown.h"
+#include "server/store/postgres/postgres_store.h"
+#include "server/store/postgres/url.h"
 #include "server/store/sqlite_store.h"
 
 namespace taskloop::server {
 namespace {
+
+constexpr int kStoreConnections = 3;  // For commits, lookups and scans.
 
 // These block on the store as their job, so only a very long round is news.
 EventLoop::Options StoreLoop(const char* name, absl::Duration stall_threshold = absl::Seconds(5)) {
@@ -22,8 +29,9 @@ EventLoop::Options StoreLoop(const char* name, absl::Duration stall_threshold = 
 
 }  // namespace
 
-Server::Server(Options options)
+Server::Server(Options options, char** argv)
     : options_(std::move(options)),
+      argv_(argv),
       tls_{options_.tls_cert, options_.tls_key, options_.tls_client_ca},
       allowed_hosts_(options_.http_allow_hosts),
       http_(allowed_hosts_),
@@ -41,12 +49,12 @@ absl::Status Server::Prepare() {
   ASSIGN_OR_RETURN(const std::string token, data_directory_->LoadToken(options_));
   tokens_.emplace(token);
   RETURN_IF_ERROR(LoadTokensFile());
-  RETURN_IF_ERROR(OpenStore());
   // This waits until the commands of the last server are gone.
   ASSIGN_OR_RETURN(processes_,
                    ProcessPool::Create({.lock_file = data_directory_->path() / "commands.lock",
                                         .run_as = options_.run_as}));
   commands_.emplace(*processes_);
+  RETURN_IF_ERROR(options_.store.empty() ? OpenSqlite() : OpenPostgres());
   if (!options_.metrics_listen.empty()) {
     metrics_ = Metrics::Create();
     RETURN_IF_ERROR(metrics_->Listen(options_.metrics_listen));
@@ -61,17 +69,20 @@ absl::Status Server::Run() {
   rpc_->Open();
   started_.count_down();
   spdlog::info("taskloopd {} is listening on {}, with its data in {}", Version(),
-               absl::StrJoin(options_.listen, " and "), data_directory_->path().string());
+               absl::StrJoin(options_.listen, " and "),
+               lease_ ? postgres::DescribeUrl(options_.store) : data_directory_->path().string());
 
   absl::Status status = shut_down_.get_future().get();
   rpc_->Stop();
   if (metrics_) metrics_->Stop();
   StopLoops();
+  lease_.reset();
   if (status.ok()) spdlog::info("shut down");
   return status;
 }
 
 void Server::RequestShutdown() {
+  was_asked_to_stop_ = true;
   started_.wait();
   engine_->shutdown().Request({.timeout = options_.shutdown_timeout}, nullptr);
 }
@@ -89,16 +100,55 @@ absl::Status Server::LoadTokensFile() {
   return tokens_->Load(options_.tokens, !options_.http_allow_hosts.empty());
 }
 
-absl::Status Server::OpenStore() {
-  const std::filesystem::path path = data_directory_->path() / "taskloop.db";
-  auto stores = OpenSqliteStore(path, /*connections=*/3, options_.max_output);
-  if (!stores.ok()) {
-    return {stores.status().code(),
-            absl::StrCat("cannot open the store ", path.string(), ": ", stores.status().message())};
-  }
+absl::Status Server::OpenSqlite() {
+  const std::filesystem::path path = data_directory_->path() / kStoreFileName;
+  auto stores = OpenSqliteStore(path, kStoreConnections, options_.max_output);
+  if (!stores.ok()) return StoreError("open", stores.status());
   stores_ = *std::move(stores);
   backups_.emplace(backup_loop_, path);
   return absl::OkStatus();
+}
+
+absl::Status Server::OpenPostgres() {
+  if (HasRestarted()) spdlog::warn("could not keep the lease, so stopped all commands and calls");
+  if (options_.token.empty() && options_.token_file.empty()) {
+    spdlog::info("the token is from the data directory; give any standby the same one");
+  }
+  lease_.emplace(options_.store, data_directory_->Identity(), options_.lease,
+                 [this] { StepDown(); });
+  const absl::StatusOr<int64_t> epoch = lease_->Acquire();
+  if (!epoch.ok()) return StoreError("open", epoch.status());
+  has_had_lease_ = true;
+  auto stores = OpenPostgresStore({options_.store, *epoch, options_.max_output}, kStoreConnections);
+  if (!stores.ok()) return StoreError("open", stores.status());
+  stores_ = *std::move(stores);
+  return absl::OkStatus();
+}
+
+// A database that has given this server the lease is the right one, and is worth waiting for.
+absl::Status Server::StoreError(const char* action, const absl::Status& cause) {
+  const std::string store = lease_ ? "in " + postgres::DescribeUrl(options_.store)
+                                   : (data_directory_->path() / kStoreFileName).string();
+  const std::string message =
+      absl::StrCat("cannot ", action, " the store ", store, ": ", cause.message());
+  if (!has_had_lease_ || !absl::IsUnavailable(cause)) return {cause.code(), message};
+  spdlog::error("{}", message);
+  lease_.reset();
+  absl::SleepFor(absl::Seconds(1));  // A standby gets the first chance.
+  StepDown();
+}
+
+void Server::StepDown() {
+  if (was_asked_to_stop_ || (started_.try_wait() && engine_->shutdown().has_begun())) {
+    std::_Exit(EXIT_FAILURE);
+  }
+  Restart(argv_);
+}
+
+void Server::SendBackup(const BackupSender::Chunks& sink) {
+  if (backups_) return backups_->Send(sink);
+  sink->Finish(absl::FailedPreconditionError(
+      "the store is in PostgreSQL; back it up with that database's tools, such as pg_dump"));
 }
 
 absl::Status Server::RestoreEngine() {
@@ -127,9 +177,7 @@ absl::Status Server::RestoreEngine() {
                                                  .max_finished = options_.max_finished,
                                                  .max_store_size = options_.max_store_size});
   const absl::Status status = engine_->Restore();
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat("cannot read the store in ", data_directory_->path().string(),
-                                      ": ", status.message())};
+  return status.ok() ? status : StoreError("read", status);
 }
 
 absl::Status Server::Listen() {
@@ -141,7 +189,7 @@ absl::Status Server::Listen() {
                                .allowed_hosts = allowed_hosts_,
                                .loops = {loops.begin(), loops.end()},
                                .shutdown_timeout = options_.shutdown_timeout,
-                               .send_backup = [this](const auto& sink) { backups_->Send(sink); }}));
+                               .send_backup = [this](const auto& sink) { SendBackup(sink); }}));
   rpc_->SetServing(engine_->gate().is_serving());
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <latch>
 #include <memory>
@@ -9,6 +10,7 @@
 #include "core/process/process_pool.h"
 #include "server/daemon/backup.h"
 #include "server/daemon/data_directory.h"
+#include "server/daemon/lease_keeper.h"
 #include "server/daemon/options.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/rpc_server.h"
@@ -22,9 +24,11 @@ namespace taskloop::server {
 // Wires the parts together, and takes them down in order.
 class Server {
  public:
-  explicit Server(Options options);
+  // With `argv` it starts again as a standby, if it loses its lease on a PostgreSQL store.
+  Server(Options options, char** argv);
 
-  // Does all that can fail, without starting a task. An error says what to change.
+  // Does all that can fail, without starting a task. An error says what to change. A standby
+  // waits here.
   absl::Status Prepare();
   // Serves until a shutdown has run its course.
   absl::Status Run();
@@ -35,13 +39,18 @@ class Server {
 
  private:
   absl::Status LoadTokensFile();
-  absl::Status OpenStore();
+  absl::Status OpenSqlite();
+  absl::Status OpenPostgres();
+  absl::Status StoreError(const char* action, const absl::Status& cause);
+  [[noreturn]] void StepDown();
+  void SendBackup(const BackupSender::Chunks& sink);
   absl::Status RestoreEngine();
   absl::Status Listen();
   std::vector<EventLoop*> Loops();
   void StopLoops();
 
   const Options options_;
+  char** const argv_;
   const TlsFiles tls_;
   std::optional<DataDirectory> data_directory_;
   std::optional<Tokens> tokens_;
@@ -59,12 +68,15 @@ class Server {
   EventLoop scan_loop_;
   EventLoop backup_loop_;
 
-  std::optional<BackupSender> backups_;
-  std::unique_ptr<Metrics> metrics_;  // Null if there are to be none.
+  std::optional<BackupSender> backups_;  // Only with SQLite.
+  std::unique_ptr<Metrics> metrics_;     // Null if there are to be none.
   std::optional<Engine> engine_;
   std::unique_ptr<RpcServer> rpc_;
   std::latch started_{1};
+  bool has_had_lease_ = false;
+  std::atomic<bool> was_asked_to_stop_ = false;
   std::promise<absl::Status> shut_down_;
+  std::optional<LeaseKeeper> lease_;  // Only with PostgreSQL.
 };
 
 }  // namespace taskloop::server

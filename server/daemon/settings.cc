@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "server/daemon/listen_address.h"
 #include "server/runners/http_call.h"
+#include "server/store/postgres/url.h"
 
 namespace taskloop::server {
 namespace {
@@ -64,6 +65,12 @@ absl::StatusOr<absl::Duration> ParseTimeout(const std::string& text) {
   return timeout;
 }
 
+absl::StatusOr<absl::Duration> ParseLease(const std::string& text) {
+  ASSIGN_OR_RETURN(const absl::Duration lease, ParseDuration(text));
+  if (lease < absl::Seconds(1) || lease > absl::Hours(1)) return Expected("1s to 1h", text);
+  return lease;
+}
+
 absl::StatusOr<spdlog::level::level_enum> ParseLogLevel(const std::string& text) {
   const std::string name = absl::AsciiStrToLower(text);
   if (name == "debug") return spdlog::level::debug;
@@ -116,6 +123,10 @@ const std::vector<Setting>& Settings() {
        LastInto(&Options::tls_client_ca, ParsePath)},
       {"data-dir", "DIR", "Where the data is kept [~/.local/state/taskloop]",
        LastInto(&Options::data_dir, ParsePath)},
+      {"store", "URL", "Keep the data in this postgresql:// database [SQLite]",
+       LastInto(&Options::store, postgres::ParseUrl)},
+      {"lease", "D", "With --store, how soon a standby replaces this server [7s]",
+       LastInto(&Options::lease, ParseLease)},
       {"token-file", "FILE", "Holds the token; or set TASKLOOP_TOKEN [DIR/token]",
        LastInto(&Options::token_file, ParsePath)},
       {"tokens", "FILE", "More tokens, with roles; reread on SIGHUP",

@@ -1,0 +1,96 @@
+#include "server/daemon/lease_keeper.h"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include <absl/time/clock.h>
+#include <spdlog/spdlog.h>
+
+#include "server/daemon/restart.h"
+
+namespace taskloop::server {
+namespace {
+
+constexpr absl::Duration kStandbyInterval = absl::Milliseconds(200);
+constexpr absl::Duration kLongestRenewalInterval = absl::Milliseconds(500);
+constexpr absl::Duration kTimeToKillCommands = absl::Seconds(2);
+
+absl::Duration SinceBoot() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return absl::DurationFromTimespec(now);
+}
+
+}  // namespace
+
+LeaseKeeper::LeaseKeeper(const std::string& url, std::string holder, absl::Duration duration,
+                         std::function<void()> on_losing)
+    : lease_(url, std::move(holder), duration),
+      renewal_interval_(std::min(kLongestRenewalInterval, duration / 10)),
+      trusted_for_(duration - std::min(kTimeToKillCommands, duration / 3)),
+      deadline_(timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC)) {
+  watchdog_.emplace(EventLoop::Options{.name = "lease"});
+  watchdog_->Register(deadline_.get(), EPOLLIN,
+                      [on_losing = std::move(on_losing)](uint32_t) { on_losing(); });
+}
+
+LeaseKeeper::~LeaseKeeper() {
+  watchdog_.reset();
+  if (!renewer_.joinable()) return;
+  renewer_ = {};
+  if (const absl::Status status = lease_.Release(); !status.ok()) {
+    spdlog::warn("cannot give back the lease, so it will have to run out: {}",
+                 std::string(status.message()));
+  }
+}
+
+absl::StatusOr<int64_t> LeaseKeeper::Acquire() {
+  std::optional<absl::StatusCode> reported;
+  for (bool has_answered = HasRestarted();; has_answered = true) {
+    const absl::Duration sent = SinceBoot();
+    const absl::StatusOr<std::optional<int64_t>> epoch = lease_.TryAcquire();
+    ReapLeftovers();
+    if (epoch.ok() && epoch->has_value()) {
+      SetDeadline(sent + trusted_for_);
+      renewer_ = std::jthread([this](const std::stop_token& stop) { KeepRenewing(stop); });
+      return **epoch;
+    }
+    const absl::Status& status = epoch.status();
+    if (!status.ok() && !(has_answered && absl::IsUnavailable(status))) return status;
+    if (std::exchange(reported, status.code()) != status.code()) {
+      status.ok() ? spdlog::info("standing by, since another server is active")
+                  : spdlog::warn("standing by, and waiting for the database: {}",
+                                 std::string(status.message()));
+    }
+    absl::SleepFor(kStandbyInterval);
+  }
+}
+
+void LeaseKeeper::KeepRenewing(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any stopped;
+  bool is_failing = false;
+  while (!stopped.wait_for(lock, stop, absl::ToChronoNanoseconds(renewal_interval_),
+                           [&] { return stop.stop_requested(); })) {
+    const absl::Duration sent = SinceBoot();
+    const absl::Status status = lease_.Renew();
+    if (absl::IsAborted(status)) return SetDeadline(sent);
+    if (status.ok()) SetDeadline(sent + trusted_for_);
+    if (std::exchange(is_failing, !status.ok()) == !status.ok()) continue;
+    status.ok() ? spdlog::info("renewed the lease")
+                : spdlog::warn("cannot renew the lease: {}", std::string(status.message()));
+  }
+}
+
+void LeaseKeeper::SetDeadline(absl::Duration since_boot) {
+  const itimerspec time{.it_value = absl::ToTimespec(since_boot)};
+  timerfd_settime(deadline_.get(), TFD_TIMER_ABSTIME, &time, nullptr);
+}
+
+}  // namespace taskloop::server

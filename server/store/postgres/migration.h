@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include <absl/status/status.h>
+
+namespace taskloop::server::postgres {
+
+// Copies all of a SQLite store to a database that has nothing in it and no active server, in one
+// transaction. The caller keeps servers away from the file.
+absl::Status CopyFromSqlite(const std::filesystem::path& file, const std::string& url);
+
+}  // namespace taskloop::server::postgres

@@ -1,0 +1,124 @@
+// Values in PostgreSQL's binary format. There are two types: bigint for numbers, enums and times,
+// and bytea for strings and messages. Unlike text, bytea takes NUL and sorts by bytes everywhere.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/status.h>
+#include <absl/time/time.h>
+#include <google/protobuf/message_lite.h>
+
+struct pg_result;
+
+namespace taskloop::server::postgres {
+
+struct Parameter {
+  unsigned int type = 0;
+  std::optional<std::string> bytes;  // Unset is NULL.
+};
+
+// Values of one type.
+class Array {
+ public:
+  void Add(int64_t number);
+  void Add(std::string_view bytes);
+  void Add(const google::protobuf::MessageLite& message) { Add(message.SerializeAsString()); }
+  void Add(absl::Time time) { Add(absl::ToUnixMicros(time)); }
+  void Add(absl::Duration duration) { Add(absl::ToInt64Microseconds(duration)); }
+  template <typename T>
+  void Add(const std::optional<T>& value) {
+    if (value) return Add(*value);
+    AddNull(std::is_convertible_v<T, std::string_view> ||
+            std::is_base_of_v<google::protobuf::MessageLite, T>);
+  }
+
+  bool empty() const { return size_ == 0; }
+  Parameter Whole() const;
+  Parameter OnlyElement() const;
+
+ private:
+  void AddNull(bool is_bytes);
+  void BeginElement(bool is_bytes, int32_t length);
+
+  bool is_bytes_ = false;
+  int32_t size_ = 0;
+  std::string elements_;
+};
+
+// Rows, sent as one array for each column, so that one statement can write them all.
+class Columns {
+ public:
+  template <typename... Values>
+  void Add(const Values&... values) {
+    arrays.resize(sizeof...(values));
+    auto array = arrays.begin();
+    ((array++)->Add(values), ...);
+  }
+
+  bool empty() const { return arrays.empty(); }
+
+  std::vector<Array> arrays;
+};
+
+// $1, $2 and so on. A Columns takes one number for each of its columns.
+class Parameters {
+ public:
+  template <typename... Values>
+  explicit Parameters(const Values&... values) {
+    (Add(values), ...);
+  }
+
+  const std::vector<Parameter>& list() const { return list_; }
+
+ private:
+  void Add(const Array& array) { list_.push_back(array.Whole()); }
+  void Add(const Columns& columns) {
+    for (const Array& array : columns.arrays) Add(array);
+  }
+  template <typename Scalar>
+  void Add(const Scalar& value) {
+    Array array;
+    array.Add(value);
+    list_.push_back(array.OnlyElement());
+  }
+
+  std::vector<Parameter> list_;
+};
+
+// One row of a result. Each call takes the next column; NULL reads as zero or empty.
+class Row {
+ public:
+  // A value that cannot be parsed is noted in `error`.
+  Row(const pg_result* result, int index, absl::Status& error)
+      : result_(result), index_(index), error_(error) {}
+
+  int64_t Integer();
+  int32_t Integer32() { return static_cast<int32_t>(Integer()); }
+  std::string Bytes() { return std::string(Next()); }
+  absl::Time Time() { return absl::FromUnixMicros(Integer()); }
+  std::optional<absl::Time> OptionalTime();
+  std::vector<int64_t> Numbers();  // With commas between them.
+  void Parse(google::protobuf::MessageLite& message) { ParseInto(Next(), message); }
+
+  // From an array without NULLs.
+  template <typename List>
+  void ParseEach(List& messages) {
+    for (const std::string_view bytes : Elements()) ParseInto(bytes, *messages.Add());
+  }
+
+ private:
+  std::string_view Next();
+  std::vector<std::string_view> Elements();
+  void ParseInto(std::string_view bytes, google::protobuf::MessageLite& message);
+
+  const pg_result* result_;
+  int index_;
+  absl::Status& error_;
+  int column_ = 0;
+};
+
+}  // namespace taskloop::server::postgres

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "server/store/batch.h"
+#include "server/store/postgres/connection.h"
+
+namespace taskloop::server::postgres {
+
+// Queues `batch` in the caller's transaction, as a few statements however large it is. What its
+// changes ask for is filled in by the end of that. Only an expiry costs a round trip of its own.
+void WriteBatch(Connection& db, Batch& batch, int64_t max_output);
+
+}  // namespace taskloop::server::postgres
