@@ -1,0 +1,94 @@
+"""Measures taskloop beside its peers, and prints the tables. scripts/bench starts this."""
+
+import argparse
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from . import own_cases, page, peer_cases
+from .lab import Lab
+from .programs import Failure
+from .rows import Row, tables
+
+PROGRAMS = ("taskloopd", "taskloop", "server_load", "core_bench")
+CASES = {case.__name__: case for case in (
+    peer_cases.loop, peer_cases.throughput, peer_cases.latency, peer_cases.commands,
+    peer_cases.run, peer_cases.output, peer_cases.backlog, own_cases.history, own_cases.features,
+    own_cases.costs, own_cases.chain, own_cases.clients, own_cases.isolation, own_cases.schedules,
+    own_cases.wake)}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="Installs the peers, builds taskloop, and measures them side by side.\n"
+                    "A whole run also rewrites docs/performance.md and its chart.",
+        epilog="cases:\n" + "\n".join(f"  {name:12}{case.__doc__}" for name, case in CASES.items()))
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="run only these")
+    parser.add_argument("--bin-dir", type=Path, metavar="DIR",
+                        help="measure the programs that are built here, and build nothing")
+    parser.add_argument("--repeats", type=int, metavar="N", help="default 3, or 1 with --quick")
+    parser.add_argument("--quick", action="store_true",
+                        help="try the cases at tiny sizes, whose figures mean nothing")
+    # The script asks this before it spends minutes on installing and building.
+    parser.add_argument("--print-bin-dir", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_intermixed_args()
+    if unknown := [name for name in arguments.cases if name not in CASES]:
+        parser.error(f"there is no case '{unknown[0]}'; the cases are: {' '.join(CASES)}")
+    if arguments.repeats is None:
+        arguments.repeats = 1 if arguments.quick else 3
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    for program in PROGRAMS if arguments.bin_dir else ():
+        if not (arguments.bin_dir / program).exists():
+            parser.error(f"{arguments.bin_dir} has no {program}; "
+                         "build it with -DTASKLOOP_BENCHMARKS=ON")
+    return arguments
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def run_case(name: str, lab: Lab) -> list[Row]:
+    """Returns nothing if it failed, so that the other cases still run."""
+    say(f"== {name}")
+    start = time.monotonic()
+    rows = []
+    try:
+        for row in CASES[name](lab):
+            say("   " + " | ".join(cell for cell in row.cells() if cell))
+            rows.append(row)
+    except (Failure, subprocess.SubprocessError, OSError) as failure:
+        say(f"== {name} failed: {failure}")
+        return []
+    say(f"== {name} took {time.monotonic() - start:.0f} s")
+    return rows
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    if arguments.print_bin_dir:
+        print(arguments.bin_dir or "")
+        return
+    lab = Lab(arguments.bin_dir.resolve(), arguments.repeats, arguments.quick)
+    results = {name: run_case(name, lab) for name in arguments.cases or CASES}
+    rows = [row for rows in results.values() for row in rows]
+    print(tables(rows))
+    if failed := [name for name, rows in results.items() if not rows]:
+        sys.exit(f"These cases failed: {' '.join(failed)}")
+    if arguments.quick:
+        say("These figures come from --quick, and mean nothing.")
+    elif not arguments.cases:
+        page.rewrite(rows, lab.repeats)
+        say(f"Rewrote {page.PAGE} and its chart.")
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,168 @@
+"""The cases that measure taskloop alone."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import pairwise
+from statistics import median
+
+from .lab import Lab
+from .programs import Round, Taskloop, commits, free_port, require, wait_until
+from .rows import RATE, WITHIN_A_FIFTH, BesideItself, Figure, Row, at_most
+
+IDLE_SERVERS = 24
+SLOW_CALL_MS = 10
+
+
+def column(rounds: list[Round], name: str) -> list[float]:
+    return [figures[name] for figures in rounds]
+
+
+def history(lab: Lab) -> Iterator[Row]:
+    """throughput with ten times as many ended executions"""
+    def with_short_history(share: float) -> float:
+        with lab.taskloop() as server:
+            lab.throughput(server)(1)
+            return lab.throughput(server)(share)
+
+    with lab.taskloop("--max-finished", 100_000_000) as server:
+        server.load("throughput", tasks=lab.size(100_000), rounds=10)
+        long, short = lab.repeated(lab.throughput(server), with_short_history)
+    yield BesideItself("Throughput with 1,000,000 ended", RATE, long, "100,000", short,
+                       WITHIN_A_FIFTH)
+
+
+def features(lab: Lab) -> Iterator[Row]:
+    """throughput with a key on every task, and with 1,000 watchers"""
+    streams = lab.size(1000)
+    variants = {"a key on every task, 10,000 keys": {"keys": lab.size(10_000)},
+                "1,000 `Watch` streams": {"watchers": streams},
+                "1,000 `WatchExecutions` streams": {"feeds": streams}}
+    with ExitStack() as stack:
+        plain, *rates = lab.in_turn(*(
+            lab.throughput(stack.enter_context(lab.taskloop()), 100_000, **options)
+            for options in [{}, *variants.values()]))
+    for title, rate in zip(variants, rates):
+        yield BesideItself(f"Throughput with {title}", RATE, rate, "none", plain, WITHIN_A_FIFTH)
+
+
+def costs(lab: Lab) -> Iterator[Row]:
+    """submitting, starting and cancelling with a small and a large backlog"""
+    def measure(backlog: int, keys: int) -> list[Round]:
+        with lab.taskloop() as server:
+            return server.load("costs", backlog=lab.size(backlog), keys=keys, slots=lab.size(1000),
+                               tasks=lab.size(10_000), rounds=lab.repeats + 1)[1:]
+
+    for title, keys in ("100,000 keys", lab.size(100_000)), ("one key", 1):
+        small, large = measure(100_000, keys), measure(1_000_000, keys)
+        for action in "Submit", "Start", "Cancel":
+            name = f"{action.lower()}_us"
+            yield BesideItself(f"{action} one, with 1,000,000 queued on {title}", "µs",
+                               column(large, name), "100,000", column(small, name), at_most(1.25))
+
+
+def chain(lab: Lab) -> Iterator[Row]:
+    """cancelling a chain of 100,000 `after` links"""
+    links = lab.size(100_000)
+
+    def cancel(_: float) -> float:
+        with Taskloop(lab.bin_dir) as server:
+            shutil.copytree(builder.data_dir, server.data_dir)
+            os.sync()
+            server.serve()
+            start = time.perf_counter()
+            server.run(server.cli, "cancel", int(ends["first"]))
+            server.run(server.cli, "wait", int(ends["last"]), code=1)
+            took = time.perf_counter() - start
+            require(server.count("cancelled") == links, "not every link was cancelled")
+            return took
+
+    # Each link needs a commit of its own, so the chain is built once in memory, then copied.
+    with lab.taskloop(parent="/dev/shm") as builder:
+        [ends] = builder.load("chain", tasks=links)
+        builder.kill()
+        yield Figure("Cancelling a chain of 100,000 `after` links", "s", lab.repeated(cancel)[0])
+
+
+def clients(lab: Lab) -> Iterator[Row]:
+    """64 clients that each submit one task at a time"""
+    port = free_port()
+    rounds = []
+    with lab.taskloop("--metrics-listen", f"127.0.0.1:{port}") as server:
+        server.load("clients", seconds=lab.seconds(0.3))
+        for _ in range(lab.repeats):
+            before = commits(port)
+            [figures] = server.load("clients", seconds=lab.seconds(1.5))
+            rounds.append({**figures, "shared": figures["tasks"] / (commits(port) - before)})
+    yield Figure("Tasks from 64 clients that submit one at a time", RATE,
+                 column(rounds, "per_second"))
+    yield Figure("Their tasks in each commit", "", column(rounds, "shared"))
+
+
+def isolation(lab: Lab) -> Iterator[Row]:
+    """latency on one queue while another is flooded, or a task floods its output"""
+    def p99_ms(server: Taskloop, progress: Callable[[], int]) -> list[float]:
+        wait_until(progress, "the flood to begin")
+        figures = []
+        for _ in range(lab.repeats):
+            before = progress()
+            [latency] = server.load("latency", queue="quiet", seconds=lab.seconds(2))
+            figures.append(latency["p99_ms"])
+            require(progress() > before, "the flood stopped")
+        return figures
+
+    work = "From submit to start, 99th percentile, while"
+    with lab.taskloop() as server:
+        server.spawn(server.server_load, "throughput", "--tasks=1000000", "--rounds=100")
+        yield Figure(f"{work} another queue is flooded", "ms",
+                     p99_ms(server, lambda: server.count("succeeded")), at_most(10))
+    with lab.taskloop() as server:
+        writer = int(server.run(server.cli, "submit", "--", "cat", "/dev/zero"))
+        figures = p99_ms(server, lambda: int(server.ask("show", writer)[0].get("outputSize", 0)))
+        yield Figure(f"{work} a task writes at full speed", "ms", figures, at_most(10))
+
+
+def schedules(lab: Lab) -> Iterator[Row]:
+    """100,000 schedules that are not due, and 10,000 that are due at once"""
+    with lab.taskloop() as empty, lab.taskloop() as server:
+        [stored] = server.load("idle-schedules", queue="nightly", tasks=lab.size(100_000))
+        time.sleep(lab.seconds(1))  # The client's connection is still being closed.
+        window = lab.seconds(2)
+        readings = [(server.cpu_seconds(), empty.cpu_seconds())]
+        for _ in range(lab.repeats):
+            time.sleep(window)
+            readings.append((server.cpu_seconds(), empty.cpu_seconds()))
+        for title, seconds in zip(("100,000 schedules", "no schedules"), zip(*readings)):
+            yield Figure(f"Share of a core used when idle, with {title}", "%",
+                         [100 * (end - start) / window for start, end in pairwise(seconds)],
+                         at_most(0.1))
+
+    due = lab.size(10_000)
+    with lab.taskloop() as server:
+        rounds = server.load("due-schedules", tasks=due, rounds=lab.repeats,
+                             seconds=1.3 * due / stored["per_second"])
+    yield Figure("Until 10,000 schedules due in one second have all fired", "ms",
+                 column(rounds, "last_ms"), at_most(1000))
+
+
+def wake(lab: Lab) -> Iterator[Row]:
+    """a call that arrives after 1 to 3 s of silence"""
+    # A sample takes seconds of waiting, so many idle servers are sampled at once.
+    with ExitStack() as stack:
+        servers = [stack.enter_context(lab.taskloop())
+                   for _ in range(2 if lab.quick else IDLE_SERVERS)]
+
+        def sample(seed: int) -> list[float]:  # The first round overlaps the others' starts.
+            rounds = servers[seed].load("after-idle", seed=seed, rounds=1 + 2 * lab.repeats)
+            return column(rounds[1:], "ms")
+
+        with ThreadPoolExecutor(len(servers)) as pool:
+            calls = [ms for samples in pool.map(sample, range(len(servers))) for ms in samples]
+    work = f"{len(calls)} submissions after 1 to 3 s of silence"
+    yield Figure(f"{work}: median", "ms", [median(calls)])
+    yield Figure(f"{work}: slowest", "ms", [max(calls)])
+    yield Figure(f"{work}: share over {SLOW_CALL_MS} ms", "%",
+                 [100 * sum(ms > SLOW_CALL_MS for ms in calls) / len(calls)])
