@@ -1,0 +1,99 @@
+"""Prometheus metrics and JSON logs."""
+
+import http.client
+import json
+import time
+
+import pytest
+
+from calls import (FALSE, HANDLED, HOUR, TRUE, add, call, failed_start, finish, ms, put_schedule,
+                   retries, sh, start)
+from harness import PATIENCE, ROOT, eventually
+from raw_worker import RawWorker
+
+
+@pytest.fixture
+def server(make_server):
+    address = make_server().address  # That one only reserves the port.
+    server = make_server("--metrics-listen", address)
+    server.metrics_address = address
+    return server.start()
+
+
+def scrape(server):
+    connection = http.client.HTTPConnection(server.metrics_address, timeout=PATIENCE)
+    connection.request("GET", "/metrics")
+    lines = connection.getresponse().read().decode().splitlines()
+    connection.close()
+    return {name: float(value) for name, value in
+            (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))}
+
+
+def test_queues_outcomes_and_workers_are_counted(server):
+    finish(server, TRUE, TRUE, {**FALSE, "retry": retries(2)}, queue="q")
+    start(server, sh("echo up; sleep 300"), queue="q")
+    began = time.time()
+    cancelled, _, _ = add(server, HANDLED, HANDLED, {**TRUE, "delay": HOUR}, queue="q")
+    call(server, "Cancel", ids=[cancelled])
+    worker = RawWorker(server, queue="idle")
+
+    metrics = scrape(server)
+
+    assert metrics.items() >= {
+        'taskloop_queued_executions{queue="q"}': 2,
+        'taskloop_running_executions{queue="q"}': 1,
+        'taskloop_executions_total{queue="q",state="succeeded"}': 2,
+        'taskloop_executions_total{queue="q",state="failed"}': 1,
+        'taskloop_executions_total{queue="q",state="cancelled"}': 1,
+        'taskloop_oldest_queued_seconds{queue="idle"}': 0,
+        'taskloop_workers{queue="idle"}': 1,
+        "taskloop_wait_seconds_count": 5,
+        "taskloop_run_seconds_count": 4,
+        "taskloop_serving": 1}.items()
+    assert 0 < metrics['taskloop_oldest_queued_seconds{queue="q"}'] <= time.time() - began
+    for name in ["taskloop_commit_seconds_sum", "taskloop_store_bytes",
+                 'taskloop_loop_lag_seconds{loop="control"}']:
+        assert metrics[name] > 0
+    worker.hang_up()
+
+
+def test_a_schedules_last_success_is_given_and_lasts_through_a_restart(server):
+    name = 'taskloop_schedule_last_success_timestamp_seconds{{schedule="{}"}}'.format
+    began = time.time()
+    put_schedule(server, "never", delay=HOUR)
+    put_schedule(server, "done", delay=ms(1))
+
+    success = eventually(lambda: scrape(server)[name("done")])
+    server.stop()
+
+    assert began <= success <= time.time()
+    assert scrape(server.start()).items() >= {name("never"): 0, name("done"): success}.items()
+
+
+def test_the_manual_names_every_metric(server):
+    finish(server, TRUE)
+    put_schedule(server, "job", delay=HOUR)
+    manual = (ROOT / "docs/operations.md").read_text()
+
+    for series in scrape(server):
+        name = series.split("{")[0]
+        for suffix in "_bucket", "_count", "_sum":
+            name = name.removesuffix(suffix)
+        assert f"`{name}`" in manual or not name.startswith("taskloop_")
+
+
+def test_a_metrics_port_that_is_in_use_stops_the_start(server, make_server):
+    log = failed_start(make_server("--metrics-listen", server.metrics_address))
+
+    assert server.metrics_address in log and "--metrics-listen" in log
+
+
+@pytest.mark.parametrize("level, states", [("debug", ["RUNNING", "FAILED"]), ("info", [])])
+def test_json_logs_carry_execution_ids_at_debug(start_server, level, states):
+    server = start_server("--log-format", "json", "--log-level", level)
+    [ended] = finish(server, FALSE)
+
+    entries = [json.loads(line) for line in server.log().splitlines()]
+
+    told = " ".join(entry["message"] for entry in entries if entry.get("execution_id") == ended.id)
+    assert [state for state in ("RUNNING", "FAILED") if state in told] == states

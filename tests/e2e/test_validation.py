@@ -1,0 +1,181 @@
+"""A bad request gets its status, names its field, and changes nothing."""
+
+import math
+
+import grpc
+import pytest
+
+from calls import (HANDLED, HOUR, TRUE, Code, add, call, everything, is_serving, prepare,
+                   put_schedule)
+
+NEGATIVE = {"seconds": -1}
+THREE_CENTURIES = {"seconds": 300 * 365 * 86400}
+LARGEST = {"seconds": 315_576_000_000, "nanos": 999_999_999}
+UNKNOWN_ID = 2**53
+UNKNOWN_FIELD = b"\xf8\x3f\x01"  # Number 1023.
+
+BAD_TASKS = [
+    ("", {}),
+    (".command.argv", {"command": {}}),
+    (".command.argv", {"command": {"argv": [""]}}),
+    (".command.argv[1]", {"command": {"argv": ["echo", "a\0b"]}}),
+    (".command.env", {"command": {"argv": ["true"], "env": {"A": "a\0b"}}}),
+    (".command.env", {"command": {"argv": ["true"], "env": {"A=B": ""}}}),
+    (".command.env", {"command": {"argv": ["true"], "env": {"": ""}}}),
+    (".command.working_dir", {"command": {"argv": ["true"], "working_dir": "/\0"}}),
+    (".http.url", {"http": {}}),
+    (".http.method", {"http": {"url": "http://127.0.0.1:1", "method": "GET /"}}),
+    (".handler.name", {"handler": {}}),
+    (".handler.name", {"handler": {"name": "/command"}}),
+    (".handler.name", {"handler": {"name": "é" * 100_000}}),
+    (".timeout", {**TRUE, "timeout": NEGATIVE}),
+    (".timeout", {**TRUE, "timeout": {"nanos": 10**9}}),
+    (".timeout", {**TRUE, "timeout": LARGEST}),
+    (".stop_grace", {**TRUE, "stop_grace": {"nanos": -1}}),
+    (".delay", {**TRUE, "delay": THREE_CENTURIES}),
+    (".delay", {**TRUE, "delay": {"seconds": 2**63 - 1}}),
+    (".start_time", {**TRUE, "start_time": {"seconds": 2**40}}),
+    (".retry.max_attempts", {**TRUE, "retry": {"max_attempts": -1}}),
+    (".retry.initial_backoff", {**TRUE, "retry": {"initial_backoff": NEGATIVE}}),
+    (".retry.max_backoff", {**TRUE, "retry": {"max_backoff": LARGEST}}),
+    (".retry.multiplier", {**TRUE, "retry": {"multiplier": 0.5}}),
+    (".retry.multiplier", {**TRUE, "retry": {"multiplier": math.nan}}),
+]
+
+BAD_TIMETABLES = [
+    ("", {}),
+    (".at", {"at": {"nanos": -1}}),
+    (".delay", {"delay": NEGATIVE}),
+    (".fixed_rate", {"fixed_rate": {}}),
+    (".fixed_delay", {"fixed_delay": THREE_CENTURIES}),
+    (".cron", {"cron": ""}),
+    (".cron", {"cron": "61 * * * *"}),
+    (".cron", {"cron": "* * * *"}),
+    (".time_zone", {"cron": "@daily", "time_zone": "Mars/Olympus"}),
+    (".time_zone", {"cron": "@daily", "time_zone": "localtime"}),
+    (".start_time", {"delay": HOUR, "start_time": {}}),
+    (".end_time", {"cron": "@daily", "start_time": {"seconds": 2}, "end_time": {"seconds": 1}}),
+    (".max_runs", {"cron": "@daily", "max_runs": -1}),
+    (".jitter", {"cron": "@daily", "jitter": NEGATIVE}),
+    (".overlap", {"cron": "@daily", "overlap": 99}),
+    (".catch_up", {"cron": "@daily", "catch_up": 99}),
+]
+
+BAD_FILTERS = [
+    ("filter.queue", {"queue": ""}),
+    ("filter.schedule", {"schedule": "a b"}),
+    ("filter.states", {"states": [0]}),
+    ("filter.states", {"states": [99]}),
+]
+
+SCHEDULE_CALLS = [f"{verb}Schedule" for verb in ("Get", "Pause", "Resume", "Trigger", "Delete")]
+LISTINGS = ["ListExecutions", "ListSchedules", "ListQueues"]
+
+
+def spec(**fields):
+    return {"spec": {"name": "kept", "queue": "new", "task": TRUE, **fields}}
+
+
+def invalid_requests(id):
+    """The call, the field, and the request."""
+    for field, task in BAD_TASKS:
+        yield "Submit", "task" + field, {"queue": "new", "task": task}
+        yield "SubmitBatch", "tasks[2]" + field, {"queue": "new", "tasks": [TRUE, TRUE, task]}
+        yield "Schedule", "spec.task" + field, spec(task=task, delay=HOUR)
+    for field, timetable in BAD_TIMETABLES:
+        yield "Schedule", "spec" + field, spec(**timetable)
+        yield "PreviewSchedule", "spec" + field, {"spec": timetable}
+    for field, value in {"delay": HOUR, "start_time": {}, "after": [id],
+                         "idempotency_key": "k"}.items():
+        yield "Schedule", f"spec.task.{field}", spec(task={**TRUE, field: value}, delay=HOUR)
+    for field, filter in BAD_FILTERS:
+        for name in "ListExecutions", "WatchExecutions", "Cancel", "Rerun":
+            yield name, field, {"filter": filter}
+    for name in LISTINGS:
+        yield name, "page_size", {"page_size": -1}
+        yield name, "page_token", {"page_token": "nonsense"}
+    for name in *SCHEDULE_CALLS, "DeleteQueue":
+        yield name, "name", {}
+    yield from [
+        ("Submit", "queue", {"queue": "a/b", "task": TRUE}),
+        ("SubmitBatch", "queue", {"queue": " ", "tasks": [TRUE]}),
+        ("Schedule", "spec.name", spec(name="", delay=HOUR)),
+        ("Schedule", "spec.queue", spec(queue="*", delay=HOUR)),
+        ("PreviewSchedule", "count", {"spec": {"cron": "@daily"}, "count": -1}),
+        ("PreviewSchedule", "after", {"spec": {"cron": "@daily"}, "after": {"seconds": 2**62}}),
+        ("Shutdown", "timeout", {"timeout": NEGATIVE}),
+        ("Shutdown", "quiet_period", {"quiet_period": LARGEST}),
+        ("Watch", "execution_id", {}),
+        ("Watch", "schedule", {"schedule": ""}),
+        ("Cancel", "filter", {"ids": [id], "filter": {"queue": "default"}}),
+        ("Rerun", "filter", {"ids": [id], "filter": {"queue": "default"}}),
+        ("UpdateQueue", "config.name", {}),
+        ("UpdateQueue", "config.concurrency", {"config": {"name": "new", "concurrency": -1}}),
+        ("UpdateQueue", "config.rate_limit", {"config": {"name": "new", "rate_limit": -1}}),
+        ("UpdateQueue", "config.rate_limit", {"config": {"name": "new", "rate_limit": math.nan}}),
+    ]
+
+
+def requests_for_the_unknown(id):
+    """The call, the words of the error, and the request."""
+    execution = f"no execution {UNKNOWN_ID}"
+    yield "GetExecution", execution, {"id": UNKNOWN_ID}
+    yield "GetExecution", "no execution -1", {"id": -1}
+    yield "Watch", execution, {"execution_id": UNKNOWN_ID}
+    yield "Cancel", execution, {"ids": [id, UNKNOWN_ID]}
+    yield "Rerun", execution, {"ids": [id, UNKNOWN_ID]}
+    yield "SubmitBatch", f"tasks[1].after: there is {execution}", {
+        "queue": "new", "tasks": [TRUE, {**TRUE, "after": [id, UNKNOWN_ID]}]}
+    yield "Watch", "no schedule kep", {"schedule": "kep"}
+    yield "DeleteQueue", "no queue new", {"name": "new"}
+    for name in SCHEDULE_CALLS:
+        yield name, "no schedule kep", {"name": "kep"}
+
+
+def error_of(method, request):
+    with pytest.raises(grpc.RpcError) as caught:
+        next(method(request))
+    return caught.value.code(), caught.value.details()
+
+
+@pytest.fixture
+def id(server):
+    """An execution in a server whose contents the test must leave as they are."""
+    [id] = add(server, HANDLED)
+    put_schedule(server, "kept", delay=HOUR)
+    before = everything(server)
+    yield id
+    assert everything(server) == before
+    assert is_serving(server) and not call(server, "GetServerStatus").shutting_down
+
+
+def test_an_invalid_request_names_its_field(server, id):
+    for name, field, fields in invalid_requests(id):
+        code, message = error_of(*prepare(server, name, **fields))
+        assert (name, code, message.split(":")[0]) == (name, Code.INVALID_ARGUMENT, field)
+
+
+def test_an_unknown_id_or_name_is_not_found(server, id):
+    for name, words, fields in requests_for_the_unknown(id):
+        code, message = error_of(*prepare(server, name, **fields))
+        assert (name, code, words in message) == (name, Code.NOT_FOUND, True), message
+
+
+def test_a_field_of_a_newer_client_is_refused_rather_than_ignored(server, id):
+    for name, path, fields in [
+            ("Submit", "task", {"task": TRUE}),
+            ("Submit", "task.command", {"task": TRUE}),
+            ("Submit", "task.retry", {"task": TRUE}),
+            ("Submit", "task.handler", {"task": HANDLED}),
+            ("Submit", "task.http", {"task": {"http": {"url": "http://127.0.0.1:1"}}}),
+            ("Schedule", "spec", spec(delay=HOUR)),
+            ("Cancel", "filter", {"filter": {"queue": "default"}}),
+            ("UpdateQueue", "config", {"config": {"name": "new"}})]:
+        method, request = prepare(server, name, **fields)
+        part = request
+        for field in path.split("."):
+            part = getattr(part, field)
+        part.MergeFromString(UNKNOWN_FIELD)
+
+        assert error_of(method, request) == (
+            Code.INVALID_ARGUMENT, f"{path}: this server does not know field number 1023")
