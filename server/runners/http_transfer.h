@@ -25,7 +25,7 @@ class HttpTransfer {
   HttpTransfer& operator=(const HttpTransfer&) = delete;
 
   CURL* handle() const { return handle_.get(); }
-  CURLcode Unpause() { return curl_easy_pause(handle(), CURLPAUSE_CONT); }
+  CURLcode Unpause() const { return curl_easy_pause(handle(), CURLPAUSE_CONT); }
 
   // `code` is how libcurl ended it, or kStopped.
   RunResult Result(CURLcode code) const;

@@ -54,8 +54,9 @@ Command::~Command() {
 }
 
 // posix_spawn would not say whether the directory or the program is missing, search the command's
-// own PATH, or tie the command's life to this process.
+// own PATH, change user, or tie the command's life to this process.
 pid_t Command::Launch(const Identity& identity) {
+  // NOLINTNEXTLINE(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork)
   const pid_t pid = vfork();
   if (pid == 0) {
     failure_ = BecomeCommand(identity);  // The child writes to the memory of its suspended parent.
