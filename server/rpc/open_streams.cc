@@ -29,14 +29,17 @@ absl::Status OpenStreams::Add(const std::shared_ptr<Member>& stream, Caller call
 void OpenStreams::Remove(Member& stream) {
   const std::lock_guard lock(mutex_);
   streams_.erase(&stream);
+  if (streams_.empty()) emptied_.notify_all();
 }
 
-void OpenStreams::CloseAll() {
+void OpenStreams::CloseAll(std::chrono::milliseconds patience) {
   {
     const std::lock_guard lock(mutex_);
     is_closed_ = true;
   }
   for (const Entry& entry : Entries()) entry.stream->Close(ShutDown());
+  std::unique_lock lock(mutex_);
+  emptied_.wait_for(lock, patience, [this] { return streams_.empty(); });
 }
 
 std::vector<OpenStreams::Entry> OpenStreams::Entries() const {

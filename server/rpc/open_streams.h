@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -33,8 +35,8 @@ class OpenStreams {
 
   absl::Status Add(const std::shared_ptr<Member>& stream, Caller caller);
   void Remove(Member& stream);
-  // Later ones are refused.
-  void CloseAll();
+  // Later ones are refused. Waits up to `patience` for all to have sent what they hold.
+  void CloseAll(std::chrono::milliseconds patience);
 
  private:
   struct Entry {
@@ -48,6 +50,7 @@ class OpenStreams {
   EventLoop& loop_;
   const Tokens& tokens_;
   mutable std::mutex mutex_;
+  std::condition_variable emptied_;
   absl::flat_hash_map<Member*, Entry> streams_;
   OwnedTimer timer_;
   bool is_ticking_ = false;

@@ -25,6 +25,8 @@ constexpr int kMaxRequestBytes = 16 * 1024 * 1024;
 constexpr int kCertificateReloadSeconds = 3;
 // How long a client that has stopped reading can hold up the exit.
 constexpr std::chrono::seconds kTimeToFlushStreams(1);
+// gRPC waits for each client to answer its goodbye, which an idle one may never do.
+constexpr std::chrono::milliseconds kTimeToSayGoodbye(100);
 constexpr std::string_view kUnixScheme = "unix:";
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const TlsFiles& tls) {
@@ -96,8 +98,8 @@ class GrpcServer final : public RpcServer {
   }
 
   void Stop() override {
-    door_.streams().CloseAll();
-    server_->Shutdown(std::chrono::system_clock::now() + kTimeToFlushStreams);
+    door_.streams().CloseAll(kTimeToFlushStreams);
+    server_->Shutdown(std::chrono::system_clock::now() + kTimeToSayGoodbye);
   }
 
  private:
