@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -12,9 +13,13 @@
 
 namespace taskloop::server {
 
+// The last that Protobuf can show, at the end of the year 9999.
+inline constexpr absl::Time kLastTimestamp = absl::FromUnixMicros(253'402'300'799'999'999);
+
 // The store keeps microseconds. Rounding a time up to one never makes anything early.
 inline absl::Time CeilToMicros(absl::Time time) {
-  return absl::UnixEpoch() + absl::Ceil(time - absl::UnixEpoch(), absl::Microseconds(1));
+  constexpr absl::Duration kAlmostAMicro = absl::Nanoseconds(999);
+  return std::min(absl::FromUnixMicros(absl::ToUnixMicros(time + kAlmostAMicro)), kLastTimestamp);
 }
 
 // Items that wait for a time, behind a single alarm. An item has an `id`, which breaks ties, and

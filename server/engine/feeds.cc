@@ -39,7 +39,8 @@ void Feeds::Outbox::Send() {
 }
 
 void Feeds::Add(std::shared_ptr<Feed> feed) {
-  DropClosed();
+  if (IsDueForSweep(count_)) DropClosed();
+  ++count_;
   const v1::ExecutionFilter& filter = feed->filter();
   Outboxes& outboxes = filter.has_key()        ? by_key_[filter.key()]
                        : filter.has_schedule() ? by_schedule_[filter.schedule()]
@@ -86,7 +87,7 @@ void Feeds::DropClosed() {
   has_closed_ = false;
   for (Index* index : {&by_key_, &by_schedule_, &by_queue_}) {
     for (auto& [value, outboxes] : *index) {
-      std::erase_if(outboxes, [](const auto& outbox) { return outbox->feed->closed(); });
+      count_ -= std::erase_if(outboxes, [](const auto& outbox) { return outbox->feed->closed(); });
     }
     absl::erase_if(*index, [](const auto& entry) { return entry.second.empty(); });
   }

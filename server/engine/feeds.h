@@ -69,6 +69,7 @@ class Feeds {
   Index by_key_;
   Index by_schedule_;
   Index by_queue_;  // Those for every queue are under "".
+  size_t count_ = 0;
   Outboxes filled_;
   bool has_closed_ = false;
 };

@@ -58,8 +58,11 @@ void Retention::Sweep() {
 
   const absl::Time now = engine_.Now();
   is_checking_age_ = was_pin_released_.exchange(false) || now >= next_expiry_;
-  next_expiry_ = is_checking_age_ ? absl::InfiniteFuture()
-                                  : std::min(next_expiry_, now + engine_.limits().retention);
+  if (is_checking_age_) {
+    next_expiry_ = absl::InfiniteFuture();
+  } else if (finished_ > 0) {
+    next_expiry_ = std::min(next_expiry_, now + engine_.limits().retention);
+  }
   TakeStep(0);
 }
 
@@ -128,7 +131,9 @@ absl::StatusOr<Retention::Step> Retention::PlanStep(Store& store, ExecutionId af
 void Retention::OnDeleted(const Expiry& expiry) {
   finished_ -= static_cast<int64_t>(expiry.deleted);
   SweepSoon();  // For those that this sweep passes over.
-  TakeStep(expiry.deleted < expiry.ids.size() ? expiry.ids[expiry.deleted] - 1 : expiry.ids.back());
+  if (expiry.deleted == expiry.ids.size()) return TakeStep(expiry.ids.back());
+  // The one at which it stopped may have lost some output, so it goes whatever the next step finds.
+  journal_.open_batch().expiry = {{expiry.ids[expiry.deleted]}, expiry.keys_before};
 }
 
 void Retention::EndSweep() {

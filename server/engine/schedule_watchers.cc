@@ -38,9 +38,11 @@ void ScheduleWatchers::Add(const std::string& schedule, ScheduleWatcher watcher,
     if (!Follow(watcher, execution, /*is_new=*/false)) return;
   }
   if (is_over) return;
-  std::erase_if(streams_[schedule],
-                [](const ScheduleWatcher& other) { return other.sink->closed(); });
-  streams_[schedule].push_back(std::move(watcher));
+  std::vector<ScheduleWatcher>& watchers = streams_[schedule];
+  if (IsDueForSweep(watchers.size())) {
+    std::erase_if(watchers, [](const ScheduleWatcher& other) { return other.sink->closed(); });
+  }
+  watchers.push_back(std::move(watcher));
 }
 
 void ScheduleWatchers::OnCreated(const std::string& schedule, const Location& execution) {

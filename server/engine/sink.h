@@ -1,6 +1,7 @@
 // The engine's end of a stream to a client.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -36,6 +37,10 @@ class Sink {
 
   void SendValue(Message message) { Send(std::make_shared<Message>(std::move(message))); }
 };
+
+// Sweeping a list of sinks for closed ones each time that it doubles costs little for each one
+// added.
+inline bool IsDueForSweep(size_t size) { return std::has_single_bit(size); }
 
 using EventSink = std::shared_ptr<Sink<v1::Event>>;
 

@@ -12,7 +12,6 @@ namespace taskloop::server {
 namespace {
 
 constexpr absl::Duration kTick = absl::Microseconds(1);
-constexpr absl::Time kLastTimestamp = absl::FromUnixSeconds(253'402'300'799);  // 9999-12-31
 
 absl::Status InField(const char* field, const absl::Status& error) {
   return absl::InvalidArgumentError(absl::StrCat("spec.", field, ": ", error.message()));

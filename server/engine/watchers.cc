@@ -14,6 +14,11 @@ void EraseClosed(auto& watchers) {
   watchers.erase(closed.begin(), closed.end());
 }
 
+void AddTo(auto& watchers, auto watcher) {
+  if (IsDueForSweep(watchers.size())) EraseClosed(watchers);
+  watchers.push_back(std::move(watcher));
+}
+
 }  // namespace
 
 void Watchers::Follow(const Location& location, EventSink sink, CursorOptions options) {
@@ -21,25 +26,18 @@ void Watchers::Follow(const Location& location, EventSink sink, CursorOptions op
   auto cursor = std::make_shared<Cursor>(shard_, id, std::move(sink), options);
   cursor->Join();
   if (options.snapshot) return;
-  Add(id, std::move(cursor));
+  AddTo(cursors_[id], std::move(cursor));
   if (shard_.FindRecord(location) != nullptr) return;
   // It has ended, so there is no news to wait for beyond what the journal holds.
   shard_.journal().AfterCommit([this, id] { cursors_.erase(id); });
 }
 
 void Watchers::FollowFromCreation(ExecutionId id, EventSink sink) {
-  Add(id, std::make_shared<Cursor>(shard_, id, std::move(sink), CursorOptions{}));
-}
-
-void Watchers::Add(ExecutionId id, std::shared_ptr<Cursor> cursor) {
-  DropClosedCursors(id);
-  cursors_[id].push_back(std::move(cursor));
+  AddTo(cursors_[id], std::make_shared<Cursor>(shard_, id, std::move(sink), CursorOptions{}));
 }
 
 void Watchers::AwaitEnd(ExecutionId id, std::shared_ptr<EndWatcher> watcher) {
-  auto& watchers = end_watchers_[id];
-  EraseClosed(watchers);
-  watchers.push_back(std::move(watcher));
+  AddTo(end_watchers_[id], std::move(watcher));
 }
 
 void Watchers::PublishOutput(v1::Output& output) {

@@ -45,7 +45,6 @@ class Watchers {
   template <typename Watcher>
   using ById = absl::flat_hash_map<ExecutionId, absl::InlinedVector<std::shared_ptr<Watcher>, 1>>;
 
-  void Add(ExecutionId id, std::shared_ptr<Cursor> cursor);
   // Returns false if there are none.
   bool DropClosedCursors(ExecutionId id);
   void PublishEnd(ExecutionId id);

@@ -46,7 +46,7 @@ constexpr const char* kTables = R"sql(
     attempt         BLOB,              -- The latest Attempt.
     dependencies    TEXT NOT NULL,
     idempotency_key TEXT NOT NULL,
-    task            BLOB,              -- Task, unless it is in large_tasks.
+    task            BLOB NOT NULL,     -- Task; empty if it is in large_tasks.
     result          BLOB
   );
   CREATE INDEX executions_by_schedule ON executions (schedule) WHERE schedule != '';

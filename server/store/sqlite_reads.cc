@@ -28,7 +28,7 @@ std::vector<int64_t> ReadNumbers(Connection& db, Rows& rows) {
 // One row: the task, and the size of the output.
 Rows QueryTask(Connection& db, ExecutionId id) {
   return db.Query(R"sql(
-      SELECT coalesce(task, (SELECT task FROM large_tasks WHERE id = ?1)), output_size
+      SELECT iif(length(task) > 0, task, (SELECT task FROM large_tasks WHERE id = ?1)), output_size
       FROM executions WHERE id = ?1)sql",
                   id);
 }

@@ -54,11 +54,9 @@ std::optional<int32_t> AttemptNumber(const Change& change) {
 
 void Insert(Connection& db, const Change& change) {
   const NewExecution& row = *change.created;
-  std::optional<Blob> inline_task = Blob{row.task};
-  if (row.task.size() > kLargestInlineTask) {
+  const bool is_large = row.task.size() > kLargestInlineTask;
+  if (is_large)
     db.Run("INSERT OR REPLACE INTO large_tasks VALUES (?, ?)", change.id, Blob{row.task});
-    inline_task.reset();
-  }
   db.Run(R"sql(
       INSERT OR REPLACE INTO executions (
           id, state, queue, key, schedule, lane, priority, name, dependencies, task, create_time,
@@ -67,10 +65,11 @@ void Insert(Connection& db, const Change& change) {
       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, coalesce(?, 0), coalesce(?, 0),
               coalesce(?, ''), coalesce(?, 0), ?, ?, ?, ?, ?))sql",
          change.id, change.state, row.queue, row.key, row.schedule, row.lane, row.priority,
-         row.name, absl::StrJoin(row.after, ","), inline_task, row.create_time, row.fire_time,
-         change.due_time, change.end_time, change.place, change.cancel_cause, change.message,
-         AttemptNumber(change), change.attempt, change.lease.instance_id,
-         absl::ToInt64Microseconds(change.lease.grace), std::ssize(row.task), row.idempotency_key);
+         row.name, absl::StrJoin(row.after, ","), Blob{is_large ? std::string_view() : row.task},
+         row.create_time, row.fire_time, change.due_time, change.end_time, change.place,
+         change.cancel_cause, change.message, AttemptNumber(change), change.attempt,
+         change.lease.instance_id, absl::ToInt64Microseconds(change.lease.grace),
+         std::ssize(row.task), row.idempotency_key);
   if (!row.idempotency_key.empty()) {
     db.Run("INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?, NULL)", row.queue,
            row.idempotency_key, change.id, row.create_time, Blob{row.task_hash});

@@ -21,7 +21,11 @@ namespace taskloop::server {
 namespace {
 
 uint64_t first_seed = 1;
-uint64_t seeds = 100;
+#ifdef NDEBUG
+uint64_t seeds = 300;
+#else
+uint64_t seeds = 20;  // Each takes ten times as long.
+#endif
 
 constexpr std::array kQueues = {"a", "b", "c"};
 constexpr int kMaxCommands = 3;
