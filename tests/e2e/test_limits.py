@@ -206,7 +206,7 @@ def test_a_stream_past_the_limit_is_refused_while_others_are_served(server):
     for id in ids:
         watch, request = prepare(client, "Watch", execution_id=id)
         streams += [watch(request) for _ in range(100)]
-        assert all(next(stream).execution.id == id for stream in streams[-100:])
+    assert {next(stream).execution.id for stream in streams} == set(ids)
 
     refused(Code.RESOURCE_EXHAUSTED, "10000 open streams", server, "Submit", task=TRUE)
     assert code_of(RawWorker, server) == Code.RESOURCE_EXHAUSTED

@@ -1,9 +1,7 @@
 """Ended executions are deleted by age, count and size."""
 
-import contextlib
 import time
 
-import grpc
 import pytest
 
 from calls import (FALSE, HANDLED, HOUR, MIB, TRUE, Code, add, call, code_of, configure, finish,
@@ -52,16 +50,10 @@ def test_the_oldest_go_when_there_are_too_many(start_server):
 def test_the_oldest_go_when_the_store_is_too_large(start_server):
     server = start_server("--max-store-size", "10MiB")
 
-    def stored_size(id):
-        with contextlib.suppress(grpc.RpcError):
-            return len(stored_output(server, id))
-        return 0
-
     ids = [finish(server, zeros(4 * MIB))[0].id for _ in range(4)]
 
-    eventually(lambda: sum(map(stored_size, ids)) < 10 * MIB)
-    eventually(lambda: ids[0] not in listed_ids(server))
-    assert [stored_size(id) for id in ids[-2:]] == [4 * MIB] * 2
+    await_only(server, ids[-2:])
+    assert [len(stored_output(server, id)) for id in ids[-2:]] == [4 * MIB] * 2
 
 
 def test_an_open_stream_or_an_unfinished_dependant_keeps_an_execution(start_server):
