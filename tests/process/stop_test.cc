@@ -23,6 +23,17 @@ TEST_F(Stopping, LetsAChildCleanUpAfterItsParentHasDied) {
   EXPECT_EQ(job.exit->message, "killed by signal 15 (SIGTERM)");
 }
 
+TEST_F(Stopping, ReachesAShellBeforeItCanSeeItsChildEndAndSucceed) {
+  for (int i = 0; i < 30; ++i) {
+    Job& job = Start(Shell("setsid sh -c 'echo $$; exec sleep 300' & wait"));
+    PrintedPid(job);
+
+    InLoop([&] { job.process->Stop(kLongGrace); });
+
+    EXPECT_EQ(Finish(job).exit->code, SIGTERM);
+  }
+}
+
 TEST_F(Stopping, AgainCanOnlyShortenTheGrace) {
   Job& job = Start(Shell("trap '' TERM; echo $$; sleep 300"));
   PrintedPid(job);

@@ -62,17 +62,21 @@ std::multimap<pid_t, Lineage> ProcessesByParent() {
 // Arguments for kill() that reach each descendant once. They name process groups, so that a
 // process which forks after /proc was read does not get its child away. A command has a session
 // of its own, so these groups hold no stranger.
-std::set<pid_t> DescendantTargets() {
+//
+// Parents come first. Otherwise a shell could see its child end, and exit with 0 before its turn.
+std::vector<pid_t> DescendantTargets() {
   auto processes = ProcessesByParent();
   const pid_t own_group = getpgrp();
-  std::set<pid_t> targets;
+  std::vector<pid_t> targets;
+  std::set<pid_t> seen;
   for (std::vector<pid_t> parents = {getpid()}; !parents.empty();) {
     const pid_t parent = parents.back();
     parents.pop_back();
     while (const auto node = processes.extract(parent)) {
       const Lineage& child = node.mapped();
       // A process that is being removed shows a group below 2, which kill() would misread.
-      targets.insert(child.group == own_group || child.group < 2 ? child.pid : -child.group);
+      const pid_t target = child.group == own_group || child.group < 2 ? child.pid : -child.group;
+      if (seen.insert(target).second) targets.push_back(target);
       parents.push_back(child.pid);
     }
   }
