@@ -29,8 +29,8 @@ class CancelOnInterrupt {
  private:
   void OnInterrupt(int count) {
     if (count > 1) Exit(kInterrupted);
-    Say("cancelling; press Ctrl-C again to leave without waiting");
     canceller_.emplace(absl::Milliseconds(20), [this] { return !TryToCancel(); });
+    Say("cancelling; press Ctrl-C again to leave without waiting");
   }
 
   bool TryToCancel() const {
