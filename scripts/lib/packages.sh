@@ -5,7 +5,7 @@ BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config tzdata
   protobuf-compiler protobuf-compiler-grpc libprotobuf-dev libgrpc-dev libgrpc++-dev libabsl-dev
   libcli11-dev libfmt-dev libspdlog-dev libssl-dev libsqlite3-dev libpq-dev libcurl4-openssl-dev
-  libtomlplusplus-dev grpc-proto prometheus-cpp-dev zlib1g-dev
+  libtomlplusplus-dev grpc-proto prometheus-cpp-dev zlib1g-dev libjemalloc-dev
 )
 TEST_PACKAGES=(
   libgtest-dev libgmock-dev librapidcheck-dev

@@ -80,6 +80,7 @@ void Retention::TakeStep(ExecutionId after) {
           return EndSweep();
         }
         next_expiry_ = std::min(next_expiry_, step->next_expiry);
+        resume_after_ = step->resume_after;
         if (step->ids.empty() || !alarm_) return EndSweep();
         journal_.open_batch().expiry = {std::move(step->ids),
                                         engine_.Now() - kLifeOfIdempotencyKey};
@@ -114,6 +115,7 @@ absl::StatusOr<Retention::Step> Retention::PlanStep(Store& store, ExecutionId af
     return !is_last;
   }));
 
+  if (!candidates.empty()) step.resume_after = candidates.front().id - 1;
   std::ranges::stable_sort(candidates, {}, &EndedExecution::end_time);
   for (const EndedExecution& execution : candidates) {
     if (std::ssize(step.ids) == size || (!is_over() && expiry_of(execution.end_time) > now)) {
@@ -130,8 +132,7 @@ absl::StatusOr<Retention::Step> Retention::PlanStep(Store& store, ExecutionId af
 
 void Retention::OnDeleted(const Expiry& expiry) {
   finished_ -= static_cast<int64_t>(expiry.deleted);
-  SweepSoon();  // For those that this sweep passes over.
-  if (expiry.deleted == expiry.ids.size()) return TakeStep(expiry.ids.back());
+  if (expiry.deleted == expiry.ids.size()) return TakeStep(resume_after_);
   // The one at which it stopped may have lost some output, so it goes whatever the next step finds.
   journal_.open_batch().expiry = {{expiry.ids[expiry.deleted]}, expiry.keys_before};
 }

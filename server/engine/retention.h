@@ -28,6 +28,7 @@ class Retention {
  private:
   struct Step {
     std::vector<ExecutionId> ids;
+    ExecutionId resume_after = 0;
     absl::Time next_expiry = absl::InfiniteFuture();  // Of those that it passed over.
   };
 
@@ -49,6 +50,7 @@ class Retention {
   std::unique_ptr<Alarm> alarm_;  // Null unless it is started.
   OwnedTimer delay_;
   absl::Time next_expiry_ = absl::InfinitePast();  // Nothing expires sooner.
+  ExecutionId resume_after_ = 0;
   bool is_sweeping_ = false;
   bool is_checking_age_ = false;  // In this sweep.
 };
