@@ -56,7 +56,7 @@ class Batch {
 void CommandsInAPool(benchmark::State& state) {
   const auto pool = ProcessPool::Create({}).value();
   EventLoop loop;
-  for (auto _ : state) {
+  while (state.KeepRunning()) {
     Batch batch(loop, *pool, state.range());
     loop.Execute([&] { batch.Begin(); }).IgnoreError();
     if (batch.succeeded().Wait().value() != state.range()) state.SkipWithError("a command failed");
@@ -68,7 +68,7 @@ void CommandsInAPool(benchmark::State& state) {
 void CommandsInXargs(benchmark::State& state) {
   const std::string script =
       fmt::format("seq {} | xargs -I% -P{} /bin/true", state.range(), kAtOnce);
-  for (auto _ : state) {
+  while (state.KeepRunning()) {
     if (std::system(script.c_str()) != 0) state.SkipWithError("a command failed");
   }
   state.SetItemsProcessed(state.iterations() * state.range());
