@@ -12,10 +12,16 @@ from postgres import Postgres  # noqa: E402
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    """A running Postgres. Whoever stops it starts it again."""
+def shared_postgres():
     with Postgres() as postgres:
         yield postgres
+
+
+@pytest.fixture
+def postgres(shared_postgres):
+    """A running Postgres. Whoever stops it starts it again."""
+    shared_postgres.release_databases()
+    return shared_postgres
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@
 Run as a program, it prints the URL of an empty database and serves until its output is closed.
 """
 
-import itertools
 import os
 import pwd
 import select
@@ -35,7 +34,7 @@ class Postgres:
     def __init__(self, durable=False, **settings):
         self.directory = Path(tempfile.mkdtemp(prefix="taskloop-postgres-", dir="/tmp"))
         self.process = None
-        self._names = itertools.count(1)
+        self._databases = self._databases_in_use = 0
         self._options = {"cwd": self.directory, "env": {}, "stdin": subprocess.DEVNULL}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
@@ -72,8 +71,9 @@ class Postgres:
         flags = [f"--{name}={value}" for name, value in self._settings.items()]
         log = self.directory / "log"
         with log.open("ab") as output:
-            self.process = subprocess.Popen([program("postgres"), "-D", "data", *flags],
-                                            stdout=output, stderr=output, **self._options)
+            self.process = subprocess.Popen(  # It ends with this process, however that ends.
+                ["setpriv", "--pdeathsig=QUIT", program("postgres"), "-D", "data", *flags],
+                stdout=output, stderr=output, **self._options)
         while self._psql("SELECT", "postgres").returncode != 0:
             assert self.process.poll() is None, log.read_text()
             time.sleep(0.02)
@@ -89,9 +89,20 @@ class Postgres:
 
     def new_database(self):
         """Returns the URL of an empty database."""
-        name = f"store{next(self._names)}"
-        self.sql(f"CREATE DATABASE {name} OWNER {USER}")
+        self._databases_in_use += 1
+        name = f"store{self._databases_in_use}"
+        if self._databases_in_use > self._databases:
+            self.sql(f"CREATE DATABASE {name} OWNER {USER}")
+            self._databases += 1
+        else:
+            self.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                     f"WHERE usename = '{USER}' AND datname = '{name}'; "
+                     "DROP SCHEMA IF EXISTS taskloop CASCADE", name)
         return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def release_databases(self):
+        """Lets new_database reuse them. Each has hundreds of files, which are slow to delete."""
+        self._databases_in_use = 0
 
     def sql(self, statement, url="/postgres"):
         """Runs it as the superuser in the database that `url` names, and returns the rows."""
