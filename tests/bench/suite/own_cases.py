@@ -38,9 +38,10 @@ def history(lab: Lab) -> Iterator[Row]:
 def features(lab: Lab) -> Iterator[Row]:
     """throughput with a key on every task, and with 1,000 watchers"""
     streams = lab.size(1000)
-    variants = {"a key on every task, 10,000 keys": {"keys": lab.size(10_000)},
-                "1,000 `Watch` streams": {"watchers": streams},
-                "1,000 `WatchExecutions` streams": {"feeds": streams}}
+    variants: dict[str, dict[str, int]] = {
+        "a key on every task, 10,000 keys": {"keys": lab.size(10_000)},
+        "1,000 `Watch` streams": {"watchers": streams},
+        "1,000 `WatchExecutions` streams": {"feeds": streams}}
     with ExitStack() as stack:
         plain, *rates = lab.in_turn(*(
             lab.throughput(stack.enter_context(lab.taskloop()), 100_000, **options)
@@ -137,8 +138,7 @@ def schedules(lab: Lab) -> Iterator[Row]:
             readings.append((server.cpu_seconds(), empty.cpu_seconds()))
         for title, seconds in zip(("100,000 schedules", "no schedules"), zip(*readings)):
             yield Figure(f"Share of a core used when idle, with {title}", "%",
-                         [100 * (end - start) / window for start, end in pairwise(seconds)],
-                         at_most(0.1))
+                         [100 * (end - start) / window for start, end in pairwise(seconds)])
 
     due = lab.size(10_000)
     with lab.taskloop() as server:

@@ -105,7 +105,7 @@ def require_success_in_pueue(sandbox: Sandbox) -> None:
             "a task failed in pueue")
 
 
-PUEUE_RUN = ("pueue", "add", "--immediate", "--follow", "--print-task-id", "--")
+PUEUE_RUN = ("pueue", "add", "--immediate", "--follow", "--")
 
 
 def run(lab: Lab) -> Iterator[Row]:
@@ -130,7 +130,7 @@ def output(lab: Lab) -> Iterator[Row]:
             count = sandbox.run("bash", "-o", "pipefail", "-c", '"$@" | wc -c', "-", *command,
                                 "head", "-c", size, "/dev/zero")
             took = time.perf_counter() - start
-            require(size <= int(count) < size + 100, f"{int(count)} of {size} bytes came")
+            require(int(count) == size, f"{int(count)} of {size} bytes came")
             os.sync()  # Or the next in turn pays for what pueue left unwritten.
             return took
         return follow
