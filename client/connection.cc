@@ -22,7 +22,9 @@ namespace {
 constexpr absl::Duration kFirstPause = absl::Milliseconds(25);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(500);
 constexpr int kConnectTimeoutMs = 5000;
-constexpr int kPingMs = 10000;
+// Together no longer than a worker's usual grace, so that it reaches a standby in time to claim.
+constexpr int kPingMs = 5000;
+constexpr int kPingTimeoutMs = 10000;
 
 std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const Endpoint& endpoint) {
   if (!endpoint.tls) return grpc::InsecureChannelCredentials();
@@ -95,7 +97,7 @@ Link Connection::Open(const std::string& address) const {
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
   // Pings find a server that vanished without closing its socket.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return {address, grpc::CreateCustomChannel(address, credentials_, arguments)};
 }
