@@ -3,10 +3,10 @@
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <thread>
 
 #include <fmt/format.h>
@@ -29,7 +29,7 @@ class Beanstalk {
   }
   Beanstalk(const Beanstalk&) = delete;
   Beanstalk& operator=(const Beanstalk&) = delete;
-  ~Beanstalk() { std::fclose(replies_); }
+  ~Beanstalk() { close(socket_); }
 
   void Put(int64_t count, int64_t batch) {
     for (; count > 0; count -= batch) {
@@ -61,22 +61,33 @@ class Beanstalk {
     Require(send(socket_, unsent_.data(), unsent_.size(), MSG_NOSIGNAL) == std::ssize(unsent_),
             "cannot write to beanstalkd");
     unsent_.clear();
+    pipelining_ = times > 1;
   }
 
   // Returns the rest of the line, which lasts until the next call.
   std::string_view Expect(std::string_view start) {
-    Require(std::fgets(line_.data(), kLongestLine, replies_) != nullptr, "beanstalkd hung up");
-    const std::string_view line = line_.data();
+    while (unread_.find('\n') == std::string_view::npos) Receive();
+    const std::string_view line = unread_.substr(0, unread_.find('\n') + 1);
+    unread_.remove_prefix(line.size());
     Require(line.starts_with(start), line);
     return line.substr(start.size());
   }
 
-  static constexpr int kLongestLine = 256;
+  void Receive() {
+    // beanstalkd writes each reply alone, and is slowed by having to wake its client for each.
+    if (pipelining_) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    const size_t kept = unread_.size();
+    std::ranges::copy(unread_, buffer_.begin());
+    const ssize_t size = recv(socket_, buffer_.data() + kept, buffer_.size() - kept, 0);
+    Require(size > 0, "beanstalkd hung up");
+    unread_ = {buffer_.data(), kept + size};
+  }
 
   const int socket_ = socket(AF_INET, SOCK_STREAM, 0);
-  std::FILE* const replies_ = fdopen(socket_, "r");
+  bool pipelining_ = false;
   std::string unsent_;
-  std::array<char, kLongestLine> line_{};
+  std::array<char, 65'536> buffer_{};
+  std::string_view unread_;  // In buffer_.
 };
 
 }  // namespace

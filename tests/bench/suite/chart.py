@@ -7,7 +7,7 @@ from statistics import median
 from .rows import BesidePeer, number
 
 WIDTH = 920
-PLOT_LEFT, PLOT_RIGHT = 540, 870
+PLOT_LEFT, PLOT_RIGHT = 510, 870
 TOP, ROW_HEIGHT = 64, 24
 BETTER, WORSE, INK, GRID = "#2b7bba", "#d9822b", "#24292f", "#d8dee4"
 

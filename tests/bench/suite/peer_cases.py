@@ -16,7 +16,7 @@ from .programs import Beanstalkd, Sandbox, Taskloop, pueue, redis, require, roun
 from .rows import RATE, WITHIN_A_FIFTH, BesideItself, BesidePeer, Figure, Row, Target, at_most
 
 PEERS = Path(__file__).parents[1] / "peers"
-BEANSTALKD_RESERVES = 100  # At once. Its work for each job grows with the number that are held.
+BEANSTALKD_RESERVES = 300  # At once. More gains nothing.
 
 
 def loop(lab: Lab) -> Iterator[Row]:
