@@ -66,7 +66,7 @@ const CLI::App& DeclareMigrate(CLI::App& app, Migration& migration) {
   command.add_option("--to", migration.to, "An empty database")->type_name("URL")->required();
   command.footer(
       "Example:\n  taskloopd migrate --from /var/lib/taskloop --to "
-      "postgresql://taskloop@db/taskloop");
+      "postgresql://taskloop@db/taskloop\n");
   return command;
 }
 

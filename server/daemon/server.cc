@@ -1,5 +1,6 @@
 #include "server/daemon/server.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <random>
 #include <utility>
@@ -119,7 +120,9 @@ absl::Status Server::OpenPostgres() {
   const absl::StatusOr<int64_t> epoch = lease_->Acquire();
   if (!epoch.ok()) return StoreError("open", epoch.status());
   has_had_lease_ = true;
-  auto stores = OpenPostgresStore({options_.store, *epoch, options_.max_output}, kStoreConnections);
+  auto stores = OpenPostgresStore(
+      {options_.store, *epoch, options_.max_output, std::max(kUsualPatience, options_.lease)},
+      kStoreConnections);
   if (!stores.ok()) return StoreError("open", stores.status());
   stores_ = *std::move(stores);
   return absl::OkStatus();

@@ -26,7 +26,7 @@ constexpr const char* kSessionSettings = R"sql(
         ('search_path', 'taskloop'),
         ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),
         ('statement_timeout', $1::text),
-        ('idle_in_transaction_session_timeout', '5min'),
+        ('idle_in_transaction_session_timeout', $1::text),
         ('plan_cache_mode', 'force_generic_plan'),
         ('enable_seqscan', 'off'),
         ('enable_bitmapscan', 'off'),

@@ -25,7 +25,7 @@ constexpr std::array<TableCopy, 7> kTableCopies = {{
         SELECT id, create_time, due_time, end_time, fire_time, place, attempt_offset, output_size,
                lease_grace, priority, attempts, state, cancel_cause, queue, key, schedule, lane,
                name, dependencies, idempotency_key, lease_holder, message, attempt,
-               coalesce(executions.task, large_tasks.task)
+               coalesce(large_tasks.task, executions.task)
         FROM executions LEFT JOIN large_tasks USING (id) ORDER BY id)sql",
      "nnnnnnnnnnnnnbbbbbbbbbbb"},
     {"results", "SELECT id, result FROM executions WHERE length(result) > 0", "nb"},
@@ -88,8 +88,8 @@ absl::Status CopyFromSqlite(const std::filesystem::path& file, const std::string
   };
   RETURN_IF_ERROR(about_file(sqlite::PrepareFile(file)));
   ASSIGN_OR_RETURN(const auto from, sqlite::Connect(file));
+  RETURN_IF_ERROR(PrepareSchema(url));
   Connection to(url, absl::Minutes(2));
-  RETURN_IF_ERROR(PrepareSchema(to));
   return to.Write([&] {
     ClaimEmptyStore(to);
     to.Fail(about_file(from->Read([&] {

@@ -12,11 +12,13 @@
 
 namespace taskloop::server {
 
+inline constexpr absl::Duration kUsualPatience = absl::Seconds(30);
+
 struct PostgresOptions {
   std::string url;
   int64_t epoch = 0;       // From postgres::ServerLease. Commits fail once it is not the latest.
   int64_t max_output = 0;  // The bytes kept of each execution's output.
-  absl::Duration patience = absl::Seconds(30);  // How long a call waits on a silent database.
+  absl::Duration patience = kUsualPatience;  // How long a call waits on a silent database.
 };
 
 // Opens connections to the store, of which only the first should commit. Once it has returned,

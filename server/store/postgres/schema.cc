@@ -134,7 +134,8 @@ std::string CreationScript() {
 
 }  // namespace
 
-absl::Status PrepareSchema(Connection& db) {
+absl::Status PrepareSchema(const std::string& url) {
+  Connection db(url, absl::Seconds(30));
   return db.Write([&] {
     int64_t tables = 0;
     bool has_format = false;
@@ -152,14 +153,17 @@ absl::Status PrepareSchema(Connection& db) {
     } else if (!has_format) {
       db.Fail(absl::FailedPreconditionError("its schema taskloop is not a taskloop store"));
     }
-    db.Run("SELECT max(version) FROM format").ForEachRow([&](Row& row) {
-      const int64_t version = row.Integer();
-      if (version == kFormatVersion) return;
-      db.Fail(absl::FailedPreconditionError(fmt::format(
-          "it has format version {} and this server reads version {}; run a newer taskloopd",
-          version, kFormatVersion)));
-    });
+    CheckFormat(db);
   });
+}
+
+void CheckFormat(Connection& db) {
+  int64_t version = 0;
+  db.Run("SELECT version FROM format").ForEachRow([&](Row& row) { version = row.Integer(); });
+  if (!db.Await() || version == kFormatVersion) return;
+  db.Fail(absl::FailedPreconditionError(fmt::format(
+      "it has format version {} and this server reads version {}; run a newer taskloopd", version,
+      kFormatVersion)));
 }
 
 }  // namespace taskloop::server::postgres

@@ -1,6 +1,7 @@
 #include "server/store/postgres/server_lease.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/status_macros.h"
 #include "server/store/postgres/schema.h"
@@ -9,14 +10,17 @@ namespace taskloop::server::postgres {
 
 // A renewal gives up on a silent connection while there is still time to try another.
 ServerLease::ServerLease(const std::string& url, std::string holder, absl::Duration duration)
-    : db_(url, std::max(duration / 3, absl::Seconds(2))),
+    : url_(url),
+      db_(url, std::max(duration / 3, absl::Seconds(2))),
       holder_(std::move(holder)),
       duration_(duration) {}
 
 absl::StatusOr<std::optional<int64_t>> ServerLease::TryAcquire() {
-  RETURN_IF_ERROR(PrepareSchema(db_));
+  if (!has_schema_) RETURN_IF_ERROR(PrepareSchema(url_));
+  has_schema_ = true;
   epoch_.reset();
   RETURN_IF_ERROR(db_.Write([&] {
+    CheckFormat(db_);  // A newer server may have changed it while this one stood by.
     db_.Run(R"sql(
         UPDATE lease
         SET epoch = epoch + 1, holder = $1, expires = clock_timestamp() + $2 * interval '1 us'

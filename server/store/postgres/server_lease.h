@@ -12,7 +12,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include <absl/status/statusor.h>
 #include <absl/time/time.h>
@@ -35,9 +34,11 @@ class ServerLease {
   absl::Status Release();
 
  private:
+  const std::string url_;
   Connection db_;
   const std::string holder_;
   const absl::Duration duration_;
+  bool has_schema_ = false;
   std::optional<int64_t> epoch_;
 };
 

@@ -18,11 +18,12 @@ namespace taskloop::server::postgres {
 namespace {
 
 constexpr int32_t kAttemptsKept = 100;
+constexpr size_t kChangesSentAtOnce = 50'000;
 constexpr int64_t kBytesDeletedAtOnce = 4 * 1024 * 1024;
 
 // A statement can change a row only once. So wave N has the Nth item of each row.
 template <typename Item, typename Key>
-std::vector<std::vector<Item*>> InWaves(std::vector<Item>& items, Key Item::* key) {
+std::vector<std::vector<Item*>> InWaves(std::span<Item> items, Key Item::* key) {
   std::vector<std::vector<Item*>> waves;
   absl::flat_hash_map<Key, size_t> seen(items.size());
   for (Item& item : items) {
@@ -328,9 +329,16 @@ void Expire(Connection& db, Expiry& expiry) {
 void WriteBatch(Connection& db, Batch& batch, int64_t max_output) {
   Withdraw(db, batch.withdrawals);
   WriteOutput(db, batch.outputs, max_output);
-  for (const auto& wave : InWaves(batch.changes, &Change::id)) WriteChanges(db, wave);
-  for (const auto& wave : InWaves(batch.queues, &QueueChange::name)) WriteQueues(db, wave);
-  for (const auto& wave : InWaves(batch.schedules, &ScheduleChange::name)) WriteSchedules(db, wave);
+  for (std::span<Change> rest = batch.changes; !rest.empty();) {
+    const std::span part = rest.first(std::min(rest.size(), kChangesSentAtOnce));
+    for (const auto& wave : InWaves(part, &Change::id)) WriteChanges(db, wave);
+    rest = rest.subspan(part.size());
+    if (!rest.empty()) db.Await();  // Or a huge batch would look like a dead connection.
+  }
+  for (const auto& wave : InWaves(std::span(batch.queues), &QueueChange::name))
+    WriteQueues(db, wave);
+  for (const auto& wave : InWaves(std::span(batch.schedules), &ScheduleChange::name))
+    WriteSchedules(db, wave);
   if (!batch.expiry.ids.empty()) Expire(db, batch.expiry);
 }
 

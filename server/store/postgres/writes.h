@@ -7,8 +7,8 @@
 
 namespace taskloop::server::postgres {
 
-// Queues `batch` in the caller's transaction, as a few statements however large it is. What its
-// changes ask for is filled in by the end of that. Only an expiry costs a round trip of its own.
+// Queues `batch` in the caller's transaction, as a few statements. What its changes ask for is
+// filled in by the end of that. Only an expiry or a huge batch costs a round trip of its own.
 void WriteBatch(Connection& db, Batch& batch, int64_t max_output);
 
 }  // namespace taskloop::server::postgres
