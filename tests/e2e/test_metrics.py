@@ -17,7 +17,15 @@ def server(make_server):
     address = make_server().address  # That one only reserves the port.
     server = make_server("--metrics-listen", address)
     server.metrics_address = address
-    return server.start()
+    return start_with_metrics(server)
+
+
+def start_with_metrics(server):
+    """Health answers a moment before the metrics do."""
+    starts = server.log().count("is listening")
+    server.start()
+    eventually(lambda: server.log().count("is listening") > starts)
+    return server
 
 
 def scrape(server):
@@ -67,7 +75,8 @@ def test_a_schedules_last_success_is_given_and_lasts_through_a_restart(server):
     server.stop()
 
     assert began <= success <= time.time()
-    assert scrape(server.start()).items() >= {name("never"): 0, name("done"): success}.items()
+    start_with_metrics(server)
+    assert scrape(server).items() >= {name("never"): 0, name("done"): success}.items()
 
 
 def test_the_manual_names_every_metric(server):
