@@ -9,6 +9,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/time/clock.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/cli/background.h"
 #include "client/cli/console.h"

@@ -5,6 +5,7 @@
 
 #include <absl/time/clock.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/cli/text/describe.h"
 #include "client/cli/text/times.h"

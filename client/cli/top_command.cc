@@ -13,6 +13,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/time/clock.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/cli/background.h"
 #include "client/cli/console.h"

@@ -7,12 +7,22 @@
 #include <absl/strings/ascii.h>
 #include <absl/time/time.h>
 #include <fmt/format.h>
-#include <grpc/support/log.h>
+#include <grpcpp/version_info.h>
 #include <spdlog/formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "common/utf8.h"
+
+// Newer releases of gRPC log through Abseil.
+#if GRPC_CPP_VERSION_MINOR < 65
+#include <grpc/support/log.h>
+#else
+#include <absl/log/globals.h>
+#include <absl/log/initialize.h>
+#include <absl/log/log_sink.h>
+#include <absl/log/log_sink_registry.h>
+#endif
 
 namespace taskloop::server {
 namespace {
@@ -65,11 +75,30 @@ class LineFormatter : public spdlog::formatter {
   const LogFormat format_;
 };
 
-// gRPC passes on only its errors, unless GRPC_VERBOSITY asks for more.
-void LogForGrpc(gpr_log_func_args* entry) {
-  const bool error = entry->severity == GPR_LOG_SEVERITY_ERROR;
-  spdlog::log(error ? spdlog::level::err : spdlog::level::info, "gRPC: {}", entry->message);
+void LogForGrpc(bool is_error, std::string_view message) {
+  spdlog::log(is_error ? spdlog::level::err : spdlog::level::info, "gRPC: {}", message);
 }
+
+#if GRPC_CPP_VERSION_MINOR < 65
+// gRPC passes on only its errors, unless GRPC_VERBOSITY asks for more.
+void CaptureGrpcLog() {
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    LogForGrpc(entry->severity == GPR_LOG_SEVERITY_ERROR, entry->message);
+  });
+}
+#else
+void CaptureGrpcLog() {
+  struct Sink : absl::LogSink {
+    void Send(const absl::LogEntry& entry) override {
+      LogForGrpc(entry.log_severity() >= absl::LogSeverity::kError, entry.text_message());
+    }
+  };
+  absl::InitializeLog();
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kError);
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+  absl::AddLogSink(new Sink);  // gRPC's threads may log until the process ends.
+}
+#endif
 
 }  // namespace
 
@@ -77,7 +106,7 @@ void SetUpLogging(const Options& options) {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("taskloopd"));
   spdlog::set_formatter(std::make_unique<LineFormatter>(options.log_format));
   spdlog::set_level(options.log_level);
-  gpr_set_log_function(LogForGrpc);
+  CaptureGrpcLog();
 }
 
 }  // namespace taskloop::server

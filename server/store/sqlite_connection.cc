@@ -34,7 +34,8 @@ std::optional<absl::Time> Rows::OptionalTime() {
 void Rows::Parse(google::protobuf::MessageLite& message) {
   const std::string_view bytes = Bytes();
   if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    connection_.Fail(absl::DataLossError("a stored " + message.GetTypeName() + " is damaged"));
+    connection_.Fail(
+        absl::DataLossError("a stored " + std::string(message.GetTypeName()) + " is damaged"));
   }
 }
 

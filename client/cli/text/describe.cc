@@ -6,6 +6,7 @@
 
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/cli/text/times.h"
 #include "common/proto_time.h"
