@@ -39,7 +39,7 @@ std::string Unknown(std::string_view what, std::string_view word, const std::vec
                     1 + EditDistance(word, other.name.substr(0, word.size())));
   };
   const Named& nearest = *std::ranges::min_element(known, {}, distance);
-  const std::string problem = fmt::format("unknown {} '{}'", what, word);
+  std::string problem = fmt::format("unknown {} '{}'", what, word);
   if (distance(nearest) > std::min<size_t>(word.size() / 2, 3)) return problem;
   return fmt::format("{}; did you mean {}?", problem, nearest.name);
 }
@@ -57,10 +57,11 @@ std::vector<Flag> FlagsOf(const Command& command) {
 // CLI11 wants them last first, and after "--key=" it would take the next word as the value.
 Words ForCli11(const Words& words) {
   Words reversed;
-  for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    if (word->starts_with("--") && word->find('=') == word->size() - 1) reversed.emplace_back();
-    reversed.push_back(*word);
+  for (const std::string& word : words) {
+    reversed.push_back(word);
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) reversed.emplace_back();
   }
+  std::ranges::reverse(reversed);
   return reversed;
 }
 

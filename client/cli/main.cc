@@ -57,4 +57,5 @@ absl::StatusOr<int> Dispatch(const std::vector<std::string>& words, Invocation& 
 }  // namespace
 }  // namespace taskloop::cli
 
+// NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws for a flag that is declared wrongly.
 int main(int argc, char** argv) { taskloop::cli::Main({argv + 1, argv + argc}); }

@@ -57,9 +57,9 @@ std::string Escape(std::string_view text) {
   const std::string valid = ValidUtf8(text);
   std::string escaped;
   for (std::string_view rest = valid; !rest.empty();) {
-    const char* start = rest.data();
+    const std::string_view before = rest;
     const std::string escape = EscapeFor(ConsumeCharacter(rest));
-    escaped += escape.empty() ? std::string_view(start, rest.data()) : escape;
+    escaped += escape.empty() ? before.substr(0, before.size() - rest.size()) : escape;
   }
   return escaped;
 }
