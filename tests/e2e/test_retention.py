@@ -39,7 +39,8 @@ def test_the_oldest_go_when_there_are_too_many(start_server):
     unfinished = add(server, HANDLED)
     ids = add(server, *[HANDLED] * 1200)
     call(server, "Cancel", ids=ids[:-3])
-    call(server, "Cancel", ids=ids[-3:])
+    for id in ids[-3:]:
+        call(server, "Cancel", ids=[id])
     await_only(server, unfinished + ids[-3:])
 
     server.restart()
