@@ -11,6 +11,7 @@
 #include "client/cli/listings.h"
 #include "client/cli/process_worker.h"
 #include "common/status_macros.h"
+#include "core/process/init.h"
 
 namespace taskloop::cli {
 namespace {
@@ -61,6 +62,7 @@ void WarnIfServerRunsCommands(const client::Client& client, const std::string& n
 absl::StatusOr<int> Work(Invocation& call) {
   ASSIGN_OR_RETURN(const Scripts scripts, ScriptsFrom(call));
   ASSIGN_OR_RETURN(const client::WorkerOptions options, WorkerOptionsFrom(call));
+  RETURN_IF_ERROR(LeaveInitBehind());
   ASSIGN_OR_RETURN(const auto pool, ProcessPool::Create({.run_as = call.Text("--run-as")}));
   ASSIGN_OR_RETURN(const client::Client client, call.Connect());
 
