@@ -29,11 +29,14 @@ struct Admission::Candidate : Submission {
   }
 
   absl::Status Read(Store& store) {
+    if (!after.empty()) {
+      ASSIGN_OR_RETURN(dependencies, store.Locate(after));
+    }
+    if (keys.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(auto found, store.FindByIdempotencyKey(queue, keys));
     for (size_t i = 0; i < keys.size(); ++i) {
       if (found[i].id != 0) originals[keys[i]] = std::move(found[i]);
     }
-    ASSIGN_OR_RETURN(dependencies, store.Locate(after));
     return absl::OkStatus();
   }
 

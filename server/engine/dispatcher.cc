@@ -8,9 +8,10 @@
 namespace taskloop::server {
 namespace {
 
-// The commit reads the tasks that it starts, so this bounds its time and memory. Each task counts
-// as at least 2 KiB.
+// The commit reads the tasks that it starts, so this bounds its memory, and the time for which
+// other queues wait for it.
 constexpr int64_t kKibStartedAtOnce = 8 * 1024;
+constexpr int64_t kLeastKibOfStart = 8;
 
 }  // namespace
 
@@ -69,7 +70,7 @@ void Dispatcher::Dispatch() {
     if (!slot) continue;
     lane.ready.erase(lane.ready.begin());
     rate_.NoteStart(now);
-    budget -= std::max<int64_t>(record.task_kib, 2);
+    budget -= std::max<int64_t>(record.task_kib, kLeastKibOfStart);
     queue_.Start(record, std::move(slot), wall_time);
   }
 

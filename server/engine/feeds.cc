@@ -7,6 +7,7 @@ namespace {
 
 // A feed cannot catch up from the store, so it gets more room than a cursor before it is dropped.
 constexpr size_t kLargestFeedBacklog = 8 * kFullBacklog;
+constexpr size_t kAddedBetweenSweeps = 256;
 
 }  // namespace
 
@@ -14,8 +15,8 @@ bool MatchesState(const v1::ExecutionFilter& filter, State state) {
   return filter.states().empty() || std::ranges::count(filter.states(), state) > 0;
 }
 
-bool Feed::Matches(const std::string& queue, const std::string& key,
-                   const std::string& schedule) const {
+bool Feed::Matches(const std::string& queue, std::string_view key,
+                   std::string_view schedule) const {
   return (!filter_.has_queue() || filter_.queue() == queue) &&
          (!filter_.has_key() || filter_.key() == key) &&
          (!filter_.has_schedule() || filter_.schedule() == schedule) && caller_->Sees(queue);
@@ -39,28 +40,33 @@ void Feeds::Outbox::Send() {
 }
 
 void Feeds::Add(std::shared_ptr<Feed> feed) {
-  if (IsDueForSweep(count_)) DropClosed();
-  ++count_;
-  const v1::ExecutionFilter& filter = feed->filter();
-  Outboxes& outboxes = filter.has_key()        ? by_key_[filter.key()]
-                       : filter.has_schedule() ? by_schedule_[filter.schedule()]
-                                               : by_queue_[filter.queue()];
-  outboxes.push_back(std::make_shared<Outbox>(Outbox{std::move(feed)}));
+  if (++added_ % kAddedBetweenSweeps == 0) DropClosed();
+  const auto outbox = std::make_shared<Outbox>(Outbox{std::move(feed)});
+  const v1::ExecutionFilter& filter = outbox->feed->filter();
+  for (int number = v1::Execution::STATE_QUEUED; number <= v1::Execution::State_MAX; ++number) {
+    const auto state = static_cast<State>(number);
+    if (!MatchesState(filter, state)) continue;
+    const Heading heading = filter.has_key() ? Heading(state, Field::kKey, filter.key())
+                            : filter.has_schedule()
+                                ? Heading(state, Field::kSchedule, filter.schedule())
+                                : Heading(state, Field::kQueue, filter.queue());
+    index_[heading].push_back(outbox);
+  }
 }
 
-bool Feeds::Wants(const std::string& queue, const std::string& key, const std::string& schedule) {
-  return VisitMatching(queue, key, schedule, [](const auto&) { return true; });
+bool Feeds::Wants(const Subject& subject) {
+  return VisitMatching(subject, [](const auto&) { return true; });
 }
 
 void Feeds::Publish(const v1::Execution& status) {
-  VisitMatching(status.queue(), status.key(), status.schedule(), [&](const auto& outbox) {
-    if (!MatchesState(outbox->feed->filter(), status.state())) return false;
-    if (outbox->bytes == 0) filled_.push_back(outbox);
-    *outbox->response.add_executions() = status;
-    outbox->bytes += status.ByteSizeLong();
-    if (outbox->bytes >= kPageBytes) outbox->Send();
-    return false;
-  });
+  VisitMatching({status.state(), status.queue(), status.key(), status.schedule()},
+                [&](const auto& outbox) {
+                  if (outbox->bytes == 0) filled_.push_back(outbox);
+                  *outbox->response.add_executions() = status;
+                  outbox->bytes += status.ByteSizeLong();
+                  if (outbox->bytes >= kPageBytes) outbox->Send();
+                  return false;
+                });
 }
 
 void Feeds::Flush() {
@@ -68,29 +74,30 @@ void Feeds::Flush() {
   if (has_closed_) DropClosed();
 }
 
-bool Feeds::VisitMatching(const std::string& queue, const std::string& key,
-                          const std::string& schedule,
+bool Feeds::VisitMatching(const Subject& subject,
                           absl::FunctionRef<bool(const std::shared_ptr<Outbox>&)> visit) {
-  const auto visit_under = [&](const Index& index, const std::string& value) {
-    const auto found = index.empty() ? index.end() : index.find(value);
-    return found != index.end() && std::ranges::any_of(found->second, [&](const auto& outbox) {
+  const auto visit_under = [&](Field field, std::string_view value) {
+    const auto found = index_.find(std::tuple(subject.state, field, value));
+    return found != index_.end() && std::ranges::any_of(found->second, [&](const auto& outbox) {
              const bool closed = outbox->feed->closed();
              has_closed_ |= closed;
-             return !closed && outbox->feed->Matches(queue, key, schedule) && visit(outbox);
+             return !closed &&
+                    outbox->feed->Matches(subject.queue, subject.key, subject.schedule) &&
+                    visit(outbox);
            });
   };
-  return visit_under(by_key_, key) || visit_under(by_schedule_, schedule) ||
-         visit_under(by_queue_, queue) || visit_under(by_queue_, {});
+  return !index_.empty() &&
+         (visit_under(Field::kKey, subject.key) ||
+          visit_under(Field::kSchedule, subject.schedule) ||
+          visit_under(Field::kQueue, subject.queue) || visit_under(Field::kQueue, ""));
 }
 
 void Feeds::DropClosed() {
   has_closed_ = false;
-  for (Index* index : {&by_key_, &by_schedule_, &by_queue_}) {
-    for (auto& [value, outboxes] : *index) {
-      count_ -= std::erase_if(outboxes, [](const auto& outbox) { return outbox->feed->closed(); });
-    }
-    absl::erase_if(*index, [](const auto& entry) { return entry.second.empty(); });
+  for (auto& [heading, outboxes] : index_) {
+    std::erase_if(outboxes, [](const auto& outbox) { return outbox->feed->closed(); });
   }
+  std::erase_if(index_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 }  // namespace taskloop::server

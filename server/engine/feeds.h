@@ -1,13 +1,15 @@
 // A feed is a stream of every change of state that matches a filter.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
 #include "server/engine/grant.h"
@@ -24,7 +26,7 @@ class Feed {
 
   const v1::ExecutionFilter& filter() const { return filter_; }
   bool closed() const { return sink_->closed(); }
-  bool Matches(const std::string& queue, const std::string& key, const std::string& schedule) const;
+  bool Matches(const std::string& queue, std::string_view key, std::string_view schedule) const;
 
   // Tells the client that it is subscribed. What is sent before then is dropped.
   void Open();
@@ -38,13 +40,21 @@ class Feed {
   bool is_open_ = false;
 };
 
-// The feeds of one shard. Each is filed under the most telling field of its filter, so a change
-// costs nothing for the feeds of other keys, schedules and queues. Loop only.
+// The feeds of one shard. Each is filed under its states and the most telling field of its filter,
+// so a change costs nothing for the feeds of other states, keys, schedules and queues. Loop only.
 class Feeds {
  public:
+  // What a filter can ask of an execution.
+  struct Subject {
+    State state;
+    const std::string& queue;
+    std::string_view key;
+    std::string_view schedule;
+  };
+
   void Add(std::shared_ptr<Feed> feed);
 
-  bool Wants(const std::string& queue, const std::string& key, const std::string& schedule);
+  bool Wants(const Subject& subject);
 
   // Gathers the statuses of one commit, which Flush then sends.
   void Publish(const v1::Execution& status);
@@ -59,17 +69,16 @@ class Feeds {
     void Send();
   };
   using Outboxes = std::vector<std::shared_ptr<Outbox>>;
-  using Index = absl::flat_hash_map<std::string, Outboxes>;
+  enum class Field { kKey, kSchedule, kQueue };  // A feed of every queue is under "".
+  using Heading = std::tuple<State, Field, std::string>;
 
   // Stops, and returns true, when `visit` does.
-  bool VisitMatching(const std::string& queue, const std::string& key, const std::string& schedule,
+  bool VisitMatching(const Subject& subject,
                      absl::FunctionRef<bool(const std::shared_ptr<Outbox>&)> visit);
   void DropClosed();
 
-  Index by_key_;
-  Index by_schedule_;
-  Index by_queue_;  // Those for every queue are under "".
-  size_t count_ = 0;
+  std::map<Heading, Outboxes, std::less<>> index_;
+  size_t added_ = 0;
   Outboxes filled_;
   bool has_closed_ = false;
 };

@@ -15,19 +15,17 @@ Batch& Journal::open_batch() {
   return open_.batch;
 }
 
-Change& Journal::Create(ExecutionId id, std::unique_ptr<NewExecution> row) {
-  Change& change = Edit(id, /*may_merge=*/false);
+Change& Journal::Create(ExecutionId id, std::unique_ptr<NewExecution> row, bool may_merge) {
+  Change& change = Edit(id);
   change.created = std::move(row);
-  open_creations_[id] = open_.batch.changes.size() - 1;
+  if (may_merge) open_creations_[id] = open_.batch.changes.size() - 1;
   return change;
 }
 
-Change& Journal::Edit(ExecutionId id, bool may_merge) {
+Change& Journal::Edit(ExecutionId id) {
   std::vector<Change>& changes = open_batch().changes;
-  if (const auto creation = open_creations_.find(id); creation != open_creations_.end()) {
-    if (may_merge) return changes[creation->second];
-    open_creations_.erase(creation);
-  }
+  const auto creation = open_creations_.find(id);
+  if (creation != open_creations_.end()) return changes[creation->second];
   Change& change = changes.emplace_back();
   change.id = id;
   return change;

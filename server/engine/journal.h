@@ -33,9 +33,9 @@ class Journal {
 
   // References last until the next call.
   Batch& open_batch();
-  Change& Create(ExecutionId id, std::unique_ptr<NewExecution> row);
-  // With `may_merge`, an execution whose creation is still open gets no second write.
-  Change& Edit(ExecutionId id, bool may_merge);
+  // With `may_merge`, the execution's next changes go into the same write while that is open.
+  Change& Create(ExecutionId id, std::unique_ptr<NewExecution> row, bool may_merge);
+  Change& Edit(ExecutionId id);
   void AddOutput(AttemptId id, v1::Output::Stream stream, int64_t offset, std::string_view data);
 
   // Producers of output wait while the open batch holds all that one commit should take.

@@ -79,11 +79,12 @@ Record& Queue::Accept(ExecutionId id, Draft draft, absl::Time now) {
   record.due_micros = absl::ToUnixMicros(CeilToMicros(due_time));
   row.create_time = now;
 
-  Change& creation = shard_.journal().Create(id, std::move(draft.row));
+  // A feed is owed every state. Any other watcher has yet to see the first, so it can be skipped.
+  const bool is_fed = shard_.feeds().Wants({v1::Execution::STATE_QUEUED, name(), row.key, ""});
+  Change& creation = shard_.journal().Create(id, std::move(draft.row), /*may_merge=*/!is_fed);
   creation.due_time = DueTime(record);
   creation.is_news = true;
-  creation.wants_status =
-      shard_.watchers().IsFollowed(id) || shard_.feeds().Wants(name(), creation.created->key, "");
+  creation.wants_status = is_fed || shard_.watchers().IsFollowed(id);
 
   if (due_time == now) {
     OnDue(record);
@@ -292,26 +293,23 @@ void Queue::Remove(Record& record) {
 }
 
 Change& Queue::Write(const Record& record, State state, bool is_news) {
-  static const std::string none;
-  const std::string& key = record.line != nullptr ? record.line->key : none;
-  const std::string& schedule = record.has_schedule ? schedules_[record.id] : none;
-  Journal& journal = shard_.journal();
-  if (is_news && record.has_schedule) {
-    journal.AfterCommit([&engine = shard_.engine(), schedule, id = record.id, state] {
+  Change& change = shard_.journal().Edit(record.id);
+  change.state = state;
+  if (!is_news) return change;
+
+  spdlog::debug("execution {}: {} in queue {}", record.id, v1::Execution::State_Name(state),
+                name());
+  Feeds::Subject subject{state, name()};
+  if (record.line != nullptr) subject.key = record.line->key;
+  if (record.has_schedule) {
+    const std::string& schedule = schedules_[record.id];
+    subject.schedule = schedule;
+    shard_.journal().AfterCommit([&engine = shard_.engine(), schedule, id = record.id, state] {
       engine.scheduler().OnExecutionChanged(schedule, id, state);
     });
   }
-  if (is_news) {
-    spdlog::debug("execution {}: {} in queue {}", record.id, v1::Execution::State_Name(state),
-                  name());
-  }
-
-  // A feed is owed every state. Any other watcher has yet to see the first, so it can be skipped.
-  const bool is_fed = is_news && shard_.feeds().Wants(name(), key, schedule);
-  Change& change = journal.Edit(record.id, /*may_merge=*/!is_fed);
-  change.state = state;
-  change.is_news |= is_news;
-  change.wants_status |= is_fed || (is_news && shard_.watchers().IsFollowed(record.id));
+  change.is_news = true;
+  change.wants_status |= shard_.watchers().IsFollowed(record.id) || shard_.feeds().Wants(subject);
   return change;
 }
 

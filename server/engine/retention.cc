@@ -15,7 +15,7 @@ constexpr absl::Duration kLifeOfIdempotencyKey = absl::Hours(24);
 
 // A step grows with the excess, so that deleting keeps pace with a busy server.
 constexpr int64_t kSmallestStep = 500;
-constexpr int64_t kLargestStep = 8000;
+constexpr int64_t kLargestStep = 4000;
 
 }  // namespace
 

@@ -193,7 +193,7 @@ ExecutionId Scheduler::CreateExecution(Entry& entry, std::optional<absl::Time> f
                                       .priority = row->priority,
                                       .task_size = static_cast<int32_t>(row->task.size()),
                                       .due_time = firing ? std::max(now, *firing + jitter) : now};
-  journal_.Create(execution.id, std::move(row)).due_time = execution.due_time;
+  journal_.Create(execution.id, std::move(row), /*may_merge=*/false).due_time = execution.due_time;
   entry.unfinished[execution.id] = execution.queue;
   entry.schedule.OnCreated(execution.id);
 

@@ -1,5 +1,6 @@
 #include "server/store/sqlite_writes.h"
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -161,7 +162,7 @@ bool DeleteOutput(Connection& db, ExecutionId id, int64_t& budget) {
   return budget > 0;
 }
 
-// Returns false if `budget` ran out first. Most executions have only their one row.
+// Returns false if `budget` ran out first.
 bool Delete(Connection& db, ExecutionId id, int64_t& budget) {
   {
     Rows rows = db.Query(R"sql(
@@ -185,13 +186,32 @@ bool Delete(Connection& db, ExecutionId id, int64_t& budget) {
   return true;
 }
 
-void Expire(Connection& db, Expiry& expiry) {
-  int64_t budget = kOutputDeletedAtOnce;
-  expiry.deleted = 0;
-  while (expiry.deleted < expiry.ids.size() && budget > 0 &&
-         Delete(db, expiry.ids[expiry.deleted], budget)) {
-    ++expiry.deleted;
+// Most executions have only their one row, and a run of those goes in one statement. Returns how
+// many of the first `ids` it has deleted.
+size_t DeletePlainRun(Connection& db, std::span<const ExecutionId> ids) {
+  const auto gap = std::ranges::adjacent_find(ids, [](auto a, auto b) { return b != a + 1; });
+  ExecutionId end = (gap == ids.end() ? ids.back() : *gap) + 1;
+  if (Rows rows = db.Query(R"sql(
+          SELECT id FROM executions WHERE id >= ? AND id < ?
+            AND (output_size > 0 OR task_size > ? OR attempts > 1 OR idempotency_key != '')
+          ORDER BY id LIMIT 1)sql",
+                           ids.front(), end, static_cast<int64_t>(kLargestInlineTask));
+      rows.Next()) {
+    end = rows.Integer();
   }
+  db.Run("DELETE FROM executions WHERE id >= ? AND id < ?", ids.front(), end);
+  return end - ids.front();
+}
+
+void Expire(Connection& db, Expiry& expiry) {
+  constexpr size_t kLongestRun = 256;
+  int64_t budget = kOutputDeletedAtOnce;
+  std::span<const ExecutionId> rest = expiry.ids;
+  while (!rest.empty() && budget > 0) {
+    const size_t plain = DeletePlainRun(db, rest.first(std::min(rest.size(), kLongestRun)));
+    rest = rest.subspan(plain > 0 ? plain : Delete(db, rest.front(), budget) ? 1 : 0);
+  }
+  expiry.deleted = expiry.ids.size() - rest.size();
   db.Run("UPDATE counters SET value = max(value, ?) WHERE name = 'last_deleted_id'",
          expiry.ids.back());
   // Keys go faster than executions can leave them behind.
