@@ -279,6 +279,7 @@ def test_grpcurl_finds_the_api_by_reflection_and_runs_a_task(server):
     services = grpcurl(server.address, "list").split()
     assert {"grpc.health.v1.Health", "taskloop.v1.AdminService", "taskloop.v1.ScheduleService",
             "taskloop.v1.TaskService", "taskloop.v1.WorkerService"} <= set(services)
+    assert '"SERVING"' in grpcurl(server.address, "grpc.health.v1.Health/Check")
 
     events = grpcurl("-H", f"authorization: Bearer {server.token}",
                      "-d", '{"task": {"command": {"argv": ["echo", "hi"]}}}',
