@@ -1,5 +1,6 @@
 #include "server/engine/engine.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <spdlog/spdlog.h>
 
 #include "common/status_macros.h"
@@ -9,6 +10,27 @@
 #include "server/engine/shutdown.h"
 
 namespace taskloop::server {
+namespace {
+
+// Many at once, since each call may be a round trip to a database.
+absl::StatusOr<absl::flat_hash_map<ExecutionId, Location>> LocateDependencies(
+    Store& store, const std::vector<UnfinishedExecution>& dependants) {
+  constexpr size_t kLocatedAtOnce = 10'000;
+  absl::flat_hash_map<ExecutionId, Location> locations;
+  std::vector<ExecutionId> ids;
+  for (const UnfinishedExecution& dependant : dependants) {
+    for (const ExecutionId id : dependant.after) {
+      if (locations.try_emplace(id).second) ids.push_back(id);
+    }
+    if (ids.size() < kLocatedAtOnce && &dependant != &dependants.back()) continue;
+    ASSIGN_OR_RETURN(const std::vector<Location> found, store.Locate(ids));
+    for (const Location& location : found) locations[location.id] = location;
+    ids.clear();
+  }
+  return locations;
+}
+
+}  // namespace
 
 Engine::Engine(Environment environment, const Limits& limits)
     : environment_(std::move(environment)),
@@ -59,9 +81,12 @@ absl::Status Engine::Restore() {
     Shard& shard = *shards_[ShardIndex(execution.queue)];
     shard.Restore(std::move(execution), {});
   }));
+  ASSIGN_OR_RETURN(const auto locations, LocateDependencies(store, dependants));
   for (UnfinishedExecution& dependant : dependants) {
-    ASSIGN_OR_RETURN(std::vector<Location> after, store.Locate(dependant.after));
-    std::erase_if(after, [](const Location& location) { return !location.found(); });
+    std::vector<Location> after;
+    for (const ExecutionId id : dependant.after) {
+      if (const Location& location = locations.at(id); location.found()) after.push_back(location);
+    }
     Shard& shard = *shards_[ShardIndex(dependant.queue)];
     shard.Restore(std::move(dependant), std::move(after));
   }
