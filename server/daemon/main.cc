@@ -50,6 +50,7 @@ absl::Status Serve(const Options& options, char** argv) {
 }  // namespace
 }  // namespace taskloop::server
 
+// NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws for a flag that is declared wrongly.
 int main(int argc, char** argv) {
   // Debian builds Abseil with this on, which slows each of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);

@@ -74,7 +74,7 @@ const CLI::App& DeclareMigrate(CLI::App& app, Migration& migration) {
 absl::Status Apply(const Setting& setting, const std::vector<std::string>& values,
                    std::string_view source, Options& options) {
   const absl::Status status = setting.assign(values, options);
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   return absl::InvalidArgumentError(fmt::format("{}: {}", source, std::string(status.message())));
 }
 

@@ -198,8 +198,8 @@ absl::Status Server::Listen() {
 }
 
 std::vector<EventLoop*> Server::Loops() {
-  std::vector<EventLoop*> loops;
-  for (size_t i = 0; i < queue_loops_.size(); ++i) loops.push_back(&queue_loops_[i]);
+  std::vector<EventLoop*> loops(queue_loops_.size());
+  for (size_t i = 0; i < loops.size(); ++i) loops[i] = &queue_loops_[i];
   loops.insert(loops.end(), {&control_loop_, &write_loop_, &lookup_loop_, &scan_loop_});
   return loops;
 }

@@ -36,10 +36,13 @@ class Postgres:
         self.process = None
         self._databases = self._databases_in_use = 0
         self._options = {"cwd": self.directory, "env": {}, "stdin": subprocess.DEVNULL}
+        # PostgreSQL ends with this process, however that ends.
+        self._wrapper = ["setpriv", "--pdeathsig=QUIT"]
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
             os.chown(self.directory, nobody.pw_uid, nobody.pw_gid)
-            self._options.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+            self._wrapper += [f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}",
+                              "--clear-groups"]
 
         # While this is bound, the port is given to nobody else, but PostgreSQL can listen on it.
         self._reservation = socket.socket()
@@ -51,9 +54,10 @@ class Postgres:
 
     def __enter__(self):
         try:
-            subprocess.run([program("initdb"), "--no-sync", "--username=postgres", "--locale=C",
-                            "--encoding=UTF8", "--auth-local=trust", "--auth-host=scram-sha-256",
-                            "data"], check=True, stdout=subprocess.DEVNULL, **self._options)
+            subprocess.run([*self._wrapper, program("initdb"), "--no-sync", "--username=postgres",
+                            "--locale=C", "--encoding=UTF8", "--auth-local=trust",
+                            "--auth-host=scram-sha-256", "data"],
+                           check=True, stdout=subprocess.DEVNULL, **self._options)
             self.start()
             self.sql(f"CREATE ROLE {USER} LOGIN PASSWORD '{PASSWORD}'")
         except BaseException:
@@ -71,8 +75,8 @@ class Postgres:
         flags = [f"--{name}={value}" for name, value in self._settings.items()]
         log = self.directory / "log"
         with log.open("ab") as output:
-            self.process = subprocess.Popen(  # It ends with this process, however that ends.
-                ["setpriv", "--pdeathsig=QUIT", program("postgres"), "-D", "data", *flags],
+            self.process = subprocess.Popen(
+                [*self._wrapper, program("postgres"), "-D", "data", *flags],
                 stdout=output, stderr=output, **self._options)
         while self._psql("SELECT", "postgres").returncode != 0:
             assert self.process.poll() is None, log.read_text()

@@ -17,6 +17,7 @@ namespace taskloop::server::postgres {
 namespace {
 
 constexpr int kBinaryFormat = 1;
+constexpr int kRowsInFirstPage = 64;  // Most scans stop early.
 
 // The tables go from empty to huge faster than their statistics follow, and a prepared plan is
 // kept. So the planner is left one choice, which is good at any size: find rows by index, and join
@@ -46,14 +47,14 @@ void Connection::Scan(const std::string& sql, const Parameters& parameters, int 
                       absl::FunctionRef<bool(Row&)> visit) {
   Send("DECLARE scan NO SCROLL CURSOR FOR " + sql, parameters, /*prepare=*/false);
   bool wants_more = true;
-  for (int fetched = page; fetched == page && wants_more && error_.ok();) {
-    fetched = 0;
-    Send(absl::StrCat("FETCH ", page, " FROM scan"), Parameters(), /*prepare=*/false)
+  for (int size = std::min(page, kRowsInFirstPage); wants_more; size = page) {
+    int fetched = 0;
+    Send(absl::StrCat("FETCH ", size, " FROM scan"), Parameters(), /*prepare=*/false)
         .ForEachRow([&](Row& row) {
           ++fetched;
           wants_more = wants_more && visit(row);
         });
-    Await();
+    if (!Await() || fetched < size) return;
   }
 }
 

@@ -127,12 +127,13 @@ void ForEachUnfinished(Connection& db, absl::FunctionRef<void(UnfinishedExecutio
                 .cancel_cause = static_cast<v1::Execution::CancelCause>(row.Integer()),
                 .after = row.Numbers()};
             if (row.Integer() != 0) {
-              UnfinishedExecution::Running& running = execution.running.emplace();
+              UnfinishedExecution::Running running;
               row.Parse(running.attempt);
               row.Parse(running.task);
               running.lease = {row.Bytes(), absl::Microseconds(row.Integer())};
               running.attempt_offset = row.Integer();
               running.output_size = row.Integer();
+              execution.running = std::move(running);
             }
             visit(std::move(execution));
             return true;

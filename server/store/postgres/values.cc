@@ -44,11 +44,15 @@ void Array::Add(std::string_view bytes) {
   elements_ += bytes;
 }
 
-void Array::AddNull(bool is_bytes) { BeginElement(is_bytes, kNullLength); }
+void Array::AddNull(bool is_bytes) {
+  is_bytes_ = is_bytes;
+  ++trailing_nulls_;
+}
 
 void Array::BeginElement(bool is_bytes, int32_t length) {
   is_bytes_ = is_bytes;
-  ++size_;
+  size_ += trailing_nulls_ + 1;
+  for (; trailing_nulls_ > 0; --trailing_nulls_) Append32(elements_, kNullLength);
   Append32(elements_, length);
 }
 
@@ -65,9 +69,7 @@ Parameter Array::Whole() const {
 
 Parameter Array::OnlyElement() const {
   Parameter parameter{is_bytes_ ? kBytea : kBigint};
-  if (DecodeInteger(elements_.substr(0, kLengthBytes)) != kNullLength) {
-    parameter.bytes = elements_.substr(kLengthBytes);
-  }
+  if (!empty()) parameter.bytes = elements_.substr(kLengthBytes);
   return parameter;
 }
 
@@ -107,7 +109,8 @@ std::vector<std::string_view> Row::Elements() {
 
 void Row::ParseInto(std::string_view bytes, google::protobuf::MessageLite& message) {
   if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return;
-  error_.Update(absl::DataLossError("a stored " + message.GetTypeName() + " is damaged"));
+  error_.Update(
+      absl::DataLossError("a stored " + std::string(message.GetTypeName()) + " is damaged"));
 }
 
 }  // namespace taskloop::server::postgres

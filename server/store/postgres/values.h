@@ -21,7 +21,8 @@ struct Parameter {
   std::optional<std::string> bytes;  // Unset is NULL.
 };
 
-// Values of one type.
+// Values of one type. NULLs at the end are not sent, since unnest pads the shorter arrays with
+// them.
 class Array {
  public:
   void Add(int64_t number);
@@ -46,6 +47,7 @@ class Array {
 
   bool is_bytes_ = false;
   int32_t size_ = 0;
+  int32_t trailing_nulls_ = 0;  // Not counted in `size_`.
   std::string elements_;
 };
 

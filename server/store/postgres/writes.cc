@@ -86,8 +86,10 @@ void WriteOutput(Connection& db, std::span<const v1::Output> outputs, int64_t ma
 void Insert(Connection& db, std::span<Change* const> changes) {
   Columns rows;
   Columns keys;
+  ExecutionId lowest = kPastLastId;
   for (Change* change : changes) {
     if (!change->created) continue;
+    lowest = std::min(lowest, change->id);
     const NewExecution& row = *change->created;
     rows.Add(change->id, row.create_time, change->due_time, change->end_time, row.fire_time,
              change->place.value_or(0), change->lease.grace, row.priority,
@@ -102,7 +104,8 @@ void Insert(Connection& db, std::span<Change* const> changes) {
   }
   if (rows.empty()) return;
   // The batch may have been applied before. This is much cheaper than ON CONFLICT.
-  db.Run("DELETE FROM executions WHERE id = ANY($1)", rows.arrays[0]);
+  db.Run("DELETE FROM executions WHERE id = ANY($1) AND $2 <= (SELECT max(id) FROM executions)",
+         rows.arrays[0], lowest);
   db.Run(R"sql(
       INSERT INTO executions
       SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), 0, 0,
