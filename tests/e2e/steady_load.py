@@ -6,7 +6,7 @@ import time
 
 import grpc
 
-from calls import add, call, listing, ms, outcomes, put_schedule, sh, wait
+from calls import add, call, listing, ms, outcomes, put_schedule, retries, sh, wait
 from harness import eventually
 
 QUEUE = "load"
@@ -36,7 +36,9 @@ class SteadyLoad:
         self.thread.join()
         call(server, "DeleteSchedule", name="tick")
 
-        assert {tuple(outcomes(one)) for one in wait(server, self.ids)} == {("SUCCEEDED",)}
+        # A server can die between saving a start and telling the worker. That attempt never ran.
+        assert {tuple(outcomes(one)) for one in wait(server, self.ids)} <= {
+            ("SUCCEEDED",), ("INTERRUPTED", "SUCCEEDED")}
         assert [one.id for one in listing(server) if one.key] == self.ids[::-1]
         for key in range(KEYS):
             ran = (self.directory / f"key-{key}").read_text().split()
@@ -50,10 +52,10 @@ class SteadyLoad:
         while not self.is_stopping:
             number = len(self.ids)
             key = number % KEYS
+            task = sh(f"echo {number} >> {self.directory}/key-{key}", key=str(key),
+                      idempotency_key=str(number), retry=retries(2))
             try:
-                self.ids += add(server, sh(f"echo {number} >> {self.directory}/key-{key}",
-                                           key=str(key), idempotency_key=str(number)),
-                                queue=QUEUE)
+                self.ids += add(server, task, queue=QUEUE)
             except grpc.RpcError:
                 server = next(servers)
                 time.sleep(0.02)
