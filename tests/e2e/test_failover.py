@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from calls import (TRUE, add, await_file, call, finish, listing, ms, outcomes, put_schedule,
-                   queues, retries, sh, start, states, wait)
+from calls import (TRUE, add, await_file, call, finish, listing, ms, outcomes, put_schedule, queues,
+                   retries, sh, start, states, wait)
 from database_proxy import DatabaseProxy
 from harness import PATIENCE, eventually
 from steady_load import QUEUE, SteadyLoad
