@@ -20,33 +20,34 @@ constexpr int64_t kLargestFullyCheckedBytes = 128 * 1024 * 1024;
 
 // Times are microseconds since 1970, and lists are numbers with commas between them. An index on
 // `executions` would halve the rate of commits, so the only one covers just what schedules create.
+// Its columns have no NOT NULL, which would cost each write a statement journal.
 constexpr const char* kTables = R"sql(
   CREATE TABLE executions (
     id              INTEGER PRIMARY KEY,
-    state           INTEGER NOT NULL,  -- Execution.State
-    queue           TEXT NOT NULL,
-    key             TEXT NOT NULL,
-    schedule        TEXT NOT NULL,
-    lane            TEXT NOT NULL,     -- A handler's name, /command or /http.
-    priority        INTEGER NOT NULL,
-    task_size       INTEGER NOT NULL,
-    place           INTEGER NOT NULL,  -- In its key's line; 0 until it joins.
-    cancel_cause    INTEGER NOT NULL,  -- Execution.CancelCause
-    create_time     INTEGER NOT NULL,
-    due_time        INTEGER NOT NULL,
+    state           INTEGER,            -- Execution.State
+    queue           TEXT,
+    key             TEXT,
+    schedule        TEXT,
+    lane            TEXT,               -- A handler's name, /command or /http.
+    priority        INTEGER,
+    task_size       INTEGER,
+    place           INTEGER,            -- In its key's line; 0 until it joins.
+    cancel_cause    INTEGER,            -- Execution.CancelCause
+    create_time     INTEGER,
+    due_time        INTEGER,
     end_time        INTEGER,
     fire_time       INTEGER,
-    attempts        INTEGER NOT NULL,
-    attempt_offset  INTEGER NOT NULL DEFAULT 0,  -- Where the latest attempt's output begins.
-    output_size     INTEGER NOT NULL DEFAULT 0,
-    lease_grace     INTEGER NOT NULL,
-    lease_holder    TEXT NOT NULL,
-    name            TEXT NOT NULL,
-    message         TEXT NOT NULL,
-    attempt         BLOB,              -- The latest Attempt.
-    dependencies    TEXT NOT NULL,
-    idempotency_key TEXT NOT NULL,
-    task            BLOB NOT NULL,     -- Task; empty if it is in large_tasks.
+    attempts        INTEGER,
+    attempt_offset  INTEGER DEFAULT 0,  -- Where the latest attempt's output begins.
+    output_size     INTEGER DEFAULT 0,
+    lease_grace     INTEGER,
+    lease_holder    TEXT,
+    name            TEXT,
+    message         TEXT,
+    attempt         BLOB,               -- The latest Attempt.
+    dependencies    TEXT,
+    idempotency_key TEXT,
+    task            BLOB,               -- Task; empty if it is in large_tasks.
     result          BLOB
   );
   CREATE INDEX executions_by_schedule ON executions (schedule) WHERE schedule != '';
@@ -108,7 +109,7 @@ constexpr const char* kSettings = R"sql(
   PRAGMA synchronous = FULL;
   PRAGMA secure_delete = OFF;
   PRAGMA cache_size = -8192;
-  PRAGMA wal_autocheckpoint = 4096;
+  PRAGMA wal_autocheckpoint = 1024;  -- Commits wait for a checkpoint, so keep it short.
   PRAGMA journal_size_limit = 67108864;
 )sql";
 
