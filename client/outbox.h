@@ -43,8 +43,7 @@ class Outbox {
   void Acknowledge(int64_t count);
 
   bool full() const { return bytes_ >= kFullBytes; }
-  bool holds_attempts() const { return !output_sizes_.empty(); }
-  bool drained() const { return draining_ && !holds_attempts(); }
+  bool drained() const { return draining_ && output_sizes_.empty(); }
 
  private:
   struct Batch {

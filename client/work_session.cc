@@ -181,19 +181,4 @@ void WorkSession::Leave() {
   room_.notify_all();
 }
 
-// The server cannot tell a stream that was closed from one that broke, so it would keep the
-// attempts for the whole grace. A Hello that claims nothing ends them now.
-void WorkSession::GiveUpAttempts() {
-  if (const std::lock_guard lock(mutex_); !outbox_.holds_attempts()) return;
-  const absl::StatusOr<Link> link = connection_->Dial();
-  if (!link.ok()) return;
-  v1::WorkRequest farewell;
-  *farewell.mutable_hello() = hello_;
-  farewell.set_drain(true);
-  Stream stream(*connection_, *link);
-  stream->WriteLast(farewell, {});
-  for (v1::WorkResponse ignored; stream->Read(&ignored);) continue;
-  stream->Finish();
-}
-
 }  // namespace taskloop::client

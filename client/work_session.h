@@ -45,10 +45,9 @@ class WorkSession {
   void AwaitRoom();
 
   void Drain();
-  // Sends what has been reported so far, and reports nothing more.
+  // Sends what has been reported so far, and reports nothing more. The server ends the attempts
+  // that are left as INTERRUPTED.
   void Leave();
-  // After Run, once nothing is being performed: ends the attempts that were left as INTERRUPTED.
-  void GiveUpAttempts();
 
  private:
   class Stream;

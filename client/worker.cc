@@ -91,8 +91,6 @@ class Worker::Impl {
     for (std::jthread& thread : threads) thread = std::jthread([this] { PerformAttempts(); });
     absl::Status end = session_.Run(offer, [this](v1::WorkResponse& news) { Receive(news); });
     Stop();
-    threads.clear();
-    session_.GiveUpAttempts();
     return end;
   }
 

@@ -31,7 +31,6 @@ services:
 
   worker:
     <<: *common
-    init: true
     entrypoint: [taskloop, worker]
     command: [--commands, --slots, "4"]
     environment:

@@ -26,8 +26,13 @@ ProcessWorker::ProcessWorker(client::WorkSession& session, ProcessPool& pool,
                              std::map<std::string, std::string> scripts)
     : session_(session), pool_(pool), scripts_(std::move(scripts)) {}
 
-ProcessWorker::~ProcessWorker() {
-  loop_.Execute([this] { running_.clear(); }).IgnoreError();
+void ProcessWorker::Stop() {
+  const auto stop = [this] {
+    is_stopped_ = true;
+    running_.clear();
+    session_.Leave();
+  };
+  loop_.Execute(stop).IgnoreError();
 }
 
 void ProcessWorker::Receive(v1::WorkResponse response) {
@@ -35,6 +40,7 @@ void ProcessWorker::Receive(v1::WorkResponse response) {
 }
 
 void ProcessWorker::ReceiveInLoop(const v1::WorkResponse& response) {
+  if (is_stopped_) return;
   for (const v1::Assignment& assignment : response.assignments()) StartInLoop(assignment);
   for (const v1::Stop& stop : response.stops()) {
     const auto found = running_.find(client::KeyOf(stop.id()));

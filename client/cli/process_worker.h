@@ -18,7 +18,11 @@ class ProcessWorker {
   // `scripts` has the shell command of each handler, by name.
   ProcessWorker(client::WorkSession& session, ProcessPool& pool,
                 std::map<std::string, std::string> scripts);
-  ~ProcessWorker();  // Kills what is still running.
+  ~ProcessWorker() { Stop(); }
+
+  // From any thread. Kills what is running before it leaves the session, since the server may then
+  // start the same work elsewhere.
+  void Stop();
 
   // From the session's thread.
   void Receive(v1::WorkResponse response);
@@ -41,7 +45,10 @@ class ProcessWorker {
   client::WorkSession& session_;
   ProcessPool& pool_;
   const std::map<std::string, std::string> scripts_;
-  absl::flat_hash_map<client::AttemptKey, Running> running_;  // Loop only.
+  // Loop only.
+  absl::flat_hash_map<client::AttemptKey, Running> running_;
+  bool is_stopped_ = false;
+
   EventLoop loop_{{.name = "worker"}};
 };
 

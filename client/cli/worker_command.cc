@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <csignal>
-#include <memory>
 #include <utility>
 
 #include <fmt/format.h>
@@ -72,10 +71,10 @@ absl::StatusOr<int> Work(Invocation& call) {
   if (offer.commands()) WarnIfServerRunsCommands(client, options.queue);
 
   client::WorkSession session(client, options);
-  auto worker = std::make_unique<ProcessWorker>(session, *pool, scripts);
+  ProcessWorker worker(session, *pool, scripts);
   const SignalWatcher signals({SIGTERM, SIGINT}, [&](int count) {
     if (count > 2) Exit(kInterrupted);
-    count == 1 ? session.Drain() : session.Leave();
+    count == 1 ? session.Drain() : worker.Stop();
     Say(count == 1 ? "draining: what is running may finish; a second signal stops it"
                    : "stopping what is running");
   });
@@ -85,10 +84,8 @@ absl::StatusOr<int> Work(Invocation& call) {
       Say(fmt::format("working on the queue {} at {} with {}", options.queue, client.address(),
                       Plural(options.slots, "slot")));
     }
-    worker->Receive(std::move(response));
+    worker.Receive(std::move(response));
   });
-  worker.reset();
-  session.GiveUpAttempts();
   RETURN_IF_ERROR(end);
   return 0;
 }

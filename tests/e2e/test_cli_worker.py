@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -95,14 +96,15 @@ def test_sigterm_drains(server):
 
 def test_second_signal_stops_what_is_running(server):
     worker = start_worker(server, "--commands", "--reconnect-grace", "1h")
-    run = server.popen("run", "-c", "echo up; sleep 300")
-    run.stdout.readline()
+    run = server.popen("run", "-c", "echo $$; exec sleep 300")
+    command = Path("/proc", run.stdout.readline().strip())
     behind = submit(server, "--", "true")
     worker.send_signal(signal.SIGINT)
     worker.stderr.readline()
     worker.send_signal(signal.SIGINT)
-    assert worker.wait() == 0
     assert run.wait() == 1
+    assert not command.exists()
+    assert worker.wait() == 0
     assert executions(server)[0]["attempts"][0]["outcome"] == "OUTCOME_INTERRUPTED"
     assert "attempts" not in execution(server, behind)
 
