@@ -152,13 +152,14 @@ TEST_P(StoreTest, ABatchAppliedTwiceHasTheSameResult) {
 
 TEST_P(StoreTest, AllTheBatchesAreAppliedOrNone) {
   Batch good = BatchOf(Created(1));
-  Batch bad = BatchOf(Created(2));
+  // PostgreSQL refuses a row with no due time, and SQLite the status of an unknown execution.
+  Batch bad = BatchOf(Created(2), Change{.id = 3, .wants_status = true});
   bad.changes[0].due_time.reset();
 
   EXPECT_FALSE(writer().Commit(std::array{&good, &bad}).ok());
   EXPECT_THAT(Selected(), IsEmpty());
 
-  bad.changes[0].due_time = At(2);
+  bad = BatchOf(Created(2));
   EXPECT_EQ(writer().Commit(std::array{&good, &bad}), absl::OkStatus());
   EXPECT_THAT(Selected(), ElementsAre(2, 1));
 }
