@@ -116,7 +116,7 @@ absl::StatusOr<Retention::Step> Retention::PlanStep(Store& store, ExecutionId af
   }));
 
   if (!candidates.empty()) step.resume_after = candidates.front().id - 1;
-  std::ranges::stable_sort(candidates, {}, &EndedExecution::end_time);
+  std::ranges::sort(candidates, {}, [](const auto& it) { return std::pair(it.end_time, it.id); });
   for (const EndedExecution& execution : candidates) {
     if (std::ssize(step.ids) == size || (!is_over() && expiry_of(execution.end_time) > now)) {
       step.next_expiry = std::min(step.next_expiry, expiry_of(execution.end_time));

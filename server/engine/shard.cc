@@ -58,6 +58,7 @@ void Shard::Start() {
     Record& record = *FindRecord({execution.id, execution.queue});
     if (record.has_dependencies) {
       std::vector<Pin> pins;
+      pins.reserve(execution.after.size());
       for (const ExecutionId id : execution.after) pins.push_back(engine_.Keep(id));
       dependencies_.Add(record, after, std::move(pins));
     }

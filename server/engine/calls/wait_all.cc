@@ -40,15 +40,15 @@ class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> 
         [slice](Store& store) { return store.Locate(slice); }, engine_.control_loop(),
         [self = shared_from_this(), next = first + slice.size()](auto locations) {
           if (!locations.ok()) return self->sink_->Finish(locations.status());
-          self->Await(*std::move(locations));
+          self->Await(*locations);
           if (next < self->ids_.size() && !self->closed()) self->LocateFrom(next);
         });
   }
 
  private:
-  void Await(std::vector<Location> locations) {
+  void Await(const std::vector<Location>& locations) {
     std::map<std::string, std::vector<Location>> unfinished;
-    for (Location& location : locations) {
+    for (const Location& location : locations) {
       if (!caller_->Sees(location) || IsFinal(location.state)) {
         ended_.push_back(location.id);
       } else {

@@ -14,7 +14,7 @@ const EventLoop::Options kWithoutIo{.io = EventLoop::Io::kNone,
                                     .stall_threshold = absl::InfiniteDuration()};
 
 template <typename T>
-T ValueOf(absl::StatusOr<T> result) {
+T ValueOf(const absl::StatusOr<T>& result) {
   EXPECT_EQ(result.status(), absl::OkStatus());
   return result.value_or(T{});
 }
