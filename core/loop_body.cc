@@ -62,8 +62,9 @@ Timer LoopBody::Schedule(absl::Duration delay, const Repetition& repetition, Loo
   }
   if (absl::Status started = EnsureStarted(); !started.ok()) return timers_->Refuse(started);
   const TimePoint deadline = After(Now(), delay);
+  if (InLoop()) return timers_->AddInLoop(deadline, repetition, std::move(task));
   Timer timer = timers_->Add(deadline, repetition, std::move(task));
-  if (!InLoop() && timers_->NextDeadline() == deadline) WakeIfAsleep();
+  if (timers_->NextDeadline() == deadline) WakeIfAsleep();
   return timer;
 }
 

@@ -10,7 +10,7 @@ namespace taskloop::internal {
 
 // Pending timers, earliest first; equal deadlines keep insertion order. Not thread-safe, and it
 // owns no node. places_[items_[i].id] == i, so Erase never searches. A sift touches only those two
-// dense arrays, and a parent has four children, so it meets few cache lines.
+// dense arrays, and a parent has eight children, so it meets few cache lines.
 class TimerHeap {
  public:
   struct Node {
@@ -27,7 +27,7 @@ class TimerHeap {
   TimePoint first_deadline() const { return items_.front().deadline; }
 
  private:
-  static constexpr size_t kArity = 4;
+  static constexpr size_t kArity = 8;
 
   struct Item {
     TimePoint deadline;

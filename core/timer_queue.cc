@@ -27,9 +27,20 @@ Timer TimerQueue::Add(TimePoint deadline, const Repetition& repetition, LoopTask
   if (Lock lock(lock_); closed_) {
     Finish(entry, absl::CancelledError(), std::move(lock));
   } else {
-    entry.phase = Phase::kPending;
-    heap_.Insert(&entry, deadline);
+    Arm(entry, deadline);
   }
+  return timer;
+}
+
+// No other thread has a handle yet, and the loop is here, so the task can follow its entry in.
+Timer TimerQueue::AddInLoop(TimePoint deadline, const Repetition& repetition, LoopTask&& task) {
+  if (closed_) return Add(deadline, repetition, std::move(task));
+  Lock lock(lock_);
+  Timer timer = NewTimerLocked();
+  Arm(*timer.entry_, deadline);
+  lock.unlock();
+  timer.entry_->repetition = repetition;
+  timer.entry_->task = std::move(task);
   return timer;
 }
 
@@ -111,8 +122,7 @@ bool TimerQueue::RunOneDue(TimePoint now, LoopClock clock) {
   } else if (entry.phase == Phase::kCancelledWhileRunning) {
     Finish(entry, absl::CancelledError(), std::move(lock));
   } else {
-    entry.phase = Phase::kPending;
-    heap_.Insert(&entry, After(kind == Repetition::kFixedRate ? deadline : clock.Now(), period));
+    Arm(entry, After(kind == Repetition::kFixedRate ? deadline : clock.Now(), period));
   }
   return true;
 }
@@ -128,8 +138,17 @@ void TimerQueue::Close() {
 }
 
 Timer TimerQueue::NewTimer() {
-  Timer timer;
   const Lock lock(lock_);
+  return NewTimerLocked();
+}
+
+void TimerQueue::Arm(TimerEntry& entry, TimePoint deadline) {
+  entry.phase = Phase::kPending;
+  heap_.Insert(&entry, deadline);
+}
+
+Timer TimerQueue::NewTimerLocked() {
+  Timer timer;
   timer.entry_ = spares_.Take().release();
   timer.entry_->queue = this;
   timer.entry_->handles = 1;

@@ -48,6 +48,8 @@ class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
   explicit TimerQueue(std::weak_ptr<LoopBody> loop) : loop_(std::move(loop)) {}
 
   Timer Add(TimePoint deadline, const Repetition& repetition, LoopTask&& task);
+  // Loop only. The same, but it takes the lock once rather than twice.
+  Timer AddInLoop(TimePoint deadline, const Repetition& repetition, LoopTask&& task);
   // A timer that is already over, for this reason.
   Timer Refuse(absl::Status reason);
 
@@ -70,7 +72,10 @@ class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
   using Lock = std::unique_lock<SpinLock>;
 
   Timer NewTimer();
-  // Under the lock. Takes the earliest out of the heap, and points an empty handle at it.
+  // These three are under the lock.
+  void Arm(TimerEntry& entry, TimePoint deadline);
+  Timer NewTimerLocked();
+  // Takes the earliest out of the heap, and points an empty handle at it.
   TimerEntry& TakeFirst(Timer& handle);
   static void Finish(TimerEntry& entry, absl::Status outcome, Lock lock);
 
