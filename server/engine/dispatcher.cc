@@ -76,7 +76,11 @@ void Dispatcher::Dispatch() {
 
   command_slots_->ReturnUnused();
   http_slots_->ReturnUnused();
-  if (budget <= 0) shard_.journal().AfterCommit([this] { Wake(); });
+  if (budget <= 0) {
+    Post(shard_.loop(), [&shard = shard_, name = queue_.name()] {
+      if (Queue* queue = shard.FindQueue(name)) queue->dispatcher().Wake();
+    });
+  }
   if (budget < kKibStartedAtOnce && rate_.is_set()) {
     stored_.last_start = wall_time;
     Save();

@@ -96,11 +96,12 @@ void Journal::Flush() {
   open_creations_.clear();
   open_outputs_.clear();
   open_output_bytes_ = 0;
-  sent_.batch.empty() ? OnSuccess() : Send();
+  Send();
   for (Action& resume : std::exchange(waiting_producers_, {})) resume();
 }
 
 void Journal::Send() {
+  if (sent_.batch.empty()) return Post(loop_, [this] { OnSuccess(); });
   committer_.Commit(sent_.batch, [this](absl::Status status) {
     Post(loop_,
          [this, status = std::move(status)] { status.ok() ? OnSuccess() : OnFailure(status); });
@@ -109,16 +110,18 @@ void Journal::Send() {
 
 void Journal::OnSuccess() {
   status_ = absl::OkStatus();
-  if (hooks_.committed) hooks_.committed(sent_.batch);
-  for (Waiter& waiter : sent_.waiters) {
+  is_sending_ = false;
+  std::swap(saved_, sent_);
+  if (is_flush_requested_) Flush();  // First, so that the store works while the loop does.
+
+  if (hooks_.committed) hooks_.committed(saved_.batch);
+  for (Waiter& waiter : saved_.waiters) {
     if (waiter.action) waiter.action();
     if (waiter.done) waiter.done(absl::OkStatus());
   }
   // The room for changes is kept, since they are large and growing it would move them all.
-  sent_.batch.changes.clear();
-  sent_ = {.batch = {.changes = std::move(sent_.batch.changes)}};
-  is_sending_ = false;
-  if (is_flush_requested_) ScheduleFlush();
+  saved_.batch.changes.clear();
+  saved_ = {.batch = {.changes = std::move(saved_.batch.changes)}};
 }
 
 void Journal::OnFailure(absl::Status error) {

@@ -2,8 +2,8 @@
 //
 // A loop changes its memory at once and notes the change here. What must wait for the disk (a
 // start, a reply, an event) waits in the journal too. One batch is with the store at a time, and
-// the next stays open until that one is back and the round has ended. Batches are committed in
-// order, and one that fails is tried again until it succeeds.
+// the next stays open until that one is back, or else until the round ends. Batches are committed
+// in order, and one that fails is tried again until it succeeds.
 #pragma once
 
 #include <cstddef>
@@ -88,6 +88,8 @@ class Journal {
   absl::Status status_;
   absl::flat_hash_set<ExecutionId> withdrawn_;
   OwnedTimer retry_;
+
+  Page saved_;  // Empty, except while a commit's success is acted on.
 };
 
 }  // namespace taskloop::server

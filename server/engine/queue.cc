@@ -172,14 +172,15 @@ void Queue::Start(Record& record, std::unique_ptr<Slot> slot, absl::Time now) {
   record.phase = Phase::kRunning;
   ++running_;
   Change& change = Write(record, v1::Execution::STATE_RUNNING, /*is_news=*/true);
-  v1::Attempt& attempt = change.attempt.emplace();
+  v1::Attempt attempt;
   attempt.set_number(++record.attempts);
   attempt.set_worker(slot->worker_name());
   *attempt.mutable_start_time() = ToProto(now);
+  change.set_attempt(attempt);
   if (Lease lease = slot->lease(); lease.grace > absl::ZeroDuration()) {
     change.lease = std::move(lease);
   }
-  shard_.AddAttempt(record, attempt, std::move(slot));
+  shard_.AddAttempt(record, std::move(attempt), std::move(slot));
   shard_.engine().meters().wait(std::max(now - DueTime(record), absl::ZeroDuration()));
 }
 
@@ -200,7 +201,7 @@ void Queue::OnAttemptEnd(Record& record, v1::Attempt attempt, std::string result
     shard_.steady_due().Insert(record, shard_.steady_clock().Now() + *retry_delay);
     Change& change = Write(record, v1::Execution::STATE_QUEUED, /*is_news=*/true);
     change.due_time = DueTime(record);
-    change.attempt = std::move(attempt);
+    change.set_attempt(attempt);
     return;
   }
 
@@ -210,7 +211,7 @@ void Queue::OnAttemptEnd(Record& record, v1::Attempt attempt, std::string result
                                                  : v1::Execution::STATE_FAILED;
   Change& change = Write(record, state, /*is_news=*/true);
   if (state != v1::Execution::STATE_CANCELLED) change.message = attempt.message();
-  change.attempt = std::move(attempt);
+  change.set_attempt(attempt);
   change.result = std::move(result);
   Finish(record, change, now);
 }

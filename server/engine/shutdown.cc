@@ -12,6 +12,8 @@ namespace taskloop::server {
 namespace {
 
 constexpr absl::Duration kLookInterval = absl::Milliseconds(20);
+// Some streams read an outcome from the store before they send it.
+constexpr absl::Duration kTimeForLastReads = absl::Milliseconds(30);
 
 }  // namespace
 
@@ -88,13 +90,13 @@ void Shutdown::Close() {
     for (const Reports& listener : std::exchange(listeners_, {})) Conclude(listener);
     on_done_(result_);
   };
+  const auto on_saved = [this, finish](const absl::Status& status) {
+    result_ = status;
+    timer_.Set(engine_.control_loop(), kTimeForLastReads,
+               [this, finish] { engine_.scheduler().AwaitCommit(finish); });
+  };
   engine_.VisitShards([](Shard& shard) { shard.Close(); },
-                      [this, finish] {
-                        engine_.AwaitCommits([this, finish](const absl::Status& status) {
-                          result_ = status;
-                          engine_.scheduler().AwaitCommit(finish);
-                        });
-                      });
+                      [this, on_saved] { engine_.AwaitCommits(on_saved); });
 }
 
 void Shutdown::Conclude(const Reports& reports) const {

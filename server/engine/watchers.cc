@@ -53,7 +53,7 @@ void Watchers::PublishChange(Change& change) {
     std::shared_ptr<v1::Event> event;
     if (change.status) {
       event = std::make_shared<v1::Event>();
-      *event->mutable_execution() = *std::move(change.status);
+      *event->mutable_execution() = std::move(*change.status);
     }
     for (const std::shared_ptr<Cursor>& cursor : cursors_[change.id]) cursor->OnStatus(event);
   }

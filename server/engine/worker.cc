@@ -197,6 +197,7 @@ void Worker::SendAssignment(AttemptId id, v1::Task task) {
   v1::Assignment& assignment = *Outbox(task.ByteSizeLong()).add_assignments();
   SetId(id, *assignment.mutable_id());
   *assignment.mutable_task() = std::move(task);
+  if (held_.size() == 1) Flush();  // It is idle, so it goes ahead of those who only watch.
 }
 
 void Worker::SendStop(AttemptId id, const std::string& reason) {

@@ -44,6 +44,8 @@ struct NewExecution {
 struct Lease {
   std::string instance_id;  // Empty if there is no lease.
   absl::Duration grace;
+
+  bool operator==(const Lease&) const = default;
 };
 
 // One step in an execution's life. A field that is not set keeps its stored value.
@@ -58,10 +60,15 @@ struct Change {
   std::optional<absl::Time> end_time;
   std::optional<v1::Execution::CancelCause> cancel_cause;
   std::optional<std::string> message;
-  std::optional<v1::Attempt> attempt;  // The latest one.
+  std::optional<int32_t> attempts;
+  std::optional<std::string> attempt;  // The latest one, as a serialized v1::Attempt.
   Lease lease;                         // Only with a start.
   std::string result;
 
+  void set_attempt(const v1::Attempt& latest) {
+    attempts = latest.number();
+    attempt = latest.SerializeAsString();
+  }
   bool starts_attempt() const { return state == v1::Execution::STATE_RUNNING && attempt; }
 
   // The commit fills these in. That is how the backlog stays out of memory: a task is read by the
@@ -69,7 +76,7 @@ struct Change {
   std::string task;         // With a start.
   int64_t output_size = 0;  // With a start.
   bool wants_status = false;
-  std::optional<v1::Execution> status;  // As of this change, if it was wanted.
+  std::unique_ptr<v1::Execution> status;  // As of this change, if it was wanted.
 };
 
 struct StoredQueue {

@@ -47,7 +47,7 @@ class Rows {
   absl::Time Time() { return absl::FromUnixMicros(Integer()); }
   std::optional<absl::Time> OptionalTime();
   void Parse(google::protobuf::MessageLite& message);
-  void Skip() { ++column_; }
+  void Skip(int columns = 1) { column_ += columns; }
 
  private:
   void Bind(std::nullopt_t);

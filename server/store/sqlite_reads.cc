@@ -25,16 +25,19 @@ std::vector<int64_t> ReadNumbers(Connection& db, Rows& rows) {
   return numbers;
 }
 
-// One row: the task, and the size of the output.
-Rows QueryTask(Connection& db, ExecutionId id) {
+Rows QueryTasks(Connection& db, ExecutionId first, ExecutionId last) {
   return db.Query(R"sql(
-      SELECT iif(length(task) > 0, task, (SELECT task FROM large_tasks WHERE id = ?1)), output_size
-      FROM executions WHERE id = ?1)sql",
-                  id);
+      SELECT id, output_size,
+             iif(length(task) > 0, task, (SELECT task FROM large_tasks WHERE id = executions.id))
+      FROM executions WHERE id BETWEEN ? AND ?)sql",
+                  first, last);
 }
 
 void ReadTask(Connection& db, ExecutionId id, v1::Task& task) {
-  if (Rows rows = QueryTask(db, id); rows.Next()) rows.Parse(task);
+  Rows rows = QueryTasks(db, id, id);
+  if (!rows.Next()) return;
+  rows.Skip(2);
+  rows.Parse(task);
 }
 
 UnfinishedExecution::Running ReadRunning(Connection& db, ExecutionId id) {
@@ -232,11 +235,12 @@ v1::Execution ReadExecution(Connection& db, ExecutionId id, Detail detail) {
   return execution;
 }
 
-void ReadTaskToStart(Connection& db, Change& start) {
-  Rows rows = QueryTask(db, start.id);
-  if (!rows.Next()) return;
-  start.task = rows.Bytes();
-  start.output_size = rows.Integer();
+void ReadTasksToStart(Connection& db, std::span<Change> starts) {
+  for (Rows rows = QueryTasks(db, starts.front().id, starts.back().id); rows.Next();) {
+    Change& start = starts[rows.Integer() - starts.front().id];
+    start.output_size = rows.Integer();
+    start.task = rows.Bytes();
+  }
 }
 
 Replay ReadOutput(Connection& db, ExecutionId id, int64_t offset) {

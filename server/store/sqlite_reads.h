@@ -21,7 +21,7 @@ void Select(Connection& db, const v1::ExecutionFilter& filter, ExecutionId befor
             absl::FunctionRef<bool(Location)> visit);
 
 v1::Execution ReadExecution(Connection& db, ExecutionId id, Detail detail);
-void ReadTaskToStart(Connection& db, Change& start);
+void ReadTasksToStart(Connection& db, std::span<Change> starts);  // Their ids are consecutive.
 Replay ReadOutput(Connection& db, ExecutionId id, int64_t offset);
 
 void ListSchedules(Connection& db, std::string_view from,

@@ -48,9 +48,9 @@ void WriteOutput(Connection& db, std::span<const v1::Output> outputs, int64_t ma
   }
 }
 
-std::optional<int32_t> AttemptNumber(const Change& change) {
+std::optional<Blob> AttemptBytes(const Change& change) {
   if (!change.attempt) return std::nullopt;
-  return change.attempt->number();
+  return Blob{*change.attempt};
 }
 
 void Insert(Connection& db, const Change& change) {
@@ -68,7 +68,7 @@ void Insert(Connection& db, const Change& change) {
          change.id, change.state, row.queue, row.key, row.schedule, row.lane, row.priority,
          row.name, absl::StrJoin(row.after, ","), Blob{is_large ? std::string_view() : row.task},
          row.create_time, row.fire_time, change.due_time, change.end_time, change.place,
-         change.cancel_cause, change.message, AttemptNumber(change), change.attempt,
+         change.cancel_cause, change.message, change.attempts, AttemptBytes(change),
          change.lease.instance_id, absl::ToInt64Microseconds(change.lease.grace),
          std::ssize(row.task), row.idempotency_key);
   if (!row.idempotency_key.empty()) {
@@ -87,16 +87,30 @@ void ArchiveAttempt(Connection& db, ExecutionId id, int32_t number) {
          number + 1 - kAttemptsKept);
 }
 
-void Start(Connection& db, const Change& change) {
-  const int32_t number = change.attempt->number();
-  if (number > 1) ArchiveAttempt(db, change.id, number - 1);
+// A backlog starts in order, so many rows in a row get the same start. They take half the time in
+// one statement.
+size_t CountEqualStarts(std::span<const Change> changes) {
+  const auto last = std::ranges::adjacent_find(changes, [](const Change& a, const Change& b) {
+    return b.id != a.id + 1 || b.created || !b.starts_attempt() || b.attempt != a.attempt ||
+           b.lease != a.lease;
+  });
+  return last == changes.end() ? changes.size() : last - changes.begin() + 1;
+}
+
+void Start(Connection& db, std::span<Change> starts) {
+  const Change& first = starts.front();
+  const int32_t number = *first.attempts;
+  if (number > 1) {
+    for (const Change& start : starts) ArchiveAttempt(db, start.id, number - 1);
+  }
   db.Run(R"sql(
       UPDATE executions
       SET state = ?, attempts = ?, attempt = ?, attempt_offset = output_size, lease_holder = ?,
           lease_grace = ?
-      WHERE id = ?)sql",
-         change.state, number, *change.attempt, change.lease.instance_id,
-         absl::ToInt64Microseconds(change.lease.grace), change.id);
+      WHERE id BETWEEN ? AND ?)sql",
+         first.state, number, AttemptBytes(first), first.lease.instance_id,
+         absl::ToInt64Microseconds(first.lease.grace), first.id, starts.back().id);
+  ReadTasksToStart(db, starts);
 }
 
 void Update(Connection& db, const Change& change) {
@@ -107,20 +121,29 @@ void Update(Connection& db, const Change& change) {
           attempts = coalesce(?, attempts), attempt = coalesce(?, attempt), result = ?
       WHERE id = ?)sql",
          change.state, change.place, change.due_time, change.end_time, change.cancel_cause,
-         change.message, AttemptNumber(change), change.attempt, Blob{change.result}, change.id);
+         change.message, change.attempts, AttemptBytes(change), Blob{change.result}, change.id);
 }
 
-void WriteChange(Connection& db, Change& change) {
-  if (change.created) {
-    Insert(db, change);
-    if (change.starts_attempt()) change.task = change.created->task;
-  } else if (change.starts_attempt()) {
-    Start(db, change);
-    ReadTaskToStart(db, change);
-  } else {
-    Update(db, change);
+void WriteChanges(Connection& db, std::span<Change> changes) {
+  while (!changes.empty()) {
+    Change& next = changes.front();
+    std::span<Change> written = changes.first(1);
+    if (next.created) {
+      Insert(db, next);
+      if (next.starts_attempt()) next.task = next.created->task;
+    } else if (next.starts_attempt()) {
+      written = changes.first(CountEqualStarts(changes));
+      Start(db, written);
+    } else {
+      Update(db, next);
+    }
+    for (Change& change : written) {
+      if (!change.wants_status) continue;
+      change.status =
+          std::make_unique<v1::Execution>(ReadExecution(db, change.id, Detail::kResult));
+    }
+    changes = changes.subspan(written.size());
   }
-  if (change.wants_status) change.status = ReadExecution(db, change.id, Detail::kResult);
 }
 
 void WriteQueue(Connection& db, const QueueChange& change) {
@@ -227,7 +250,7 @@ void Expire(Connection& db, Expiry& expiry) {
 void WriteBatch(Connection& db, Batch& batch, int64_t max_output) {
   for (const Withdrawal& withdrawal : batch.withdrawals) Withdraw(db, withdrawal);
   WriteOutput(db, batch.outputs, max_output);
-  for (Change& change : batch.changes) WriteChange(db, change);
+  WriteChanges(db, batch.changes);
   for (const QueueChange& change : batch.queues) WriteQueue(db, change);
   for (const ScheduleChange& change : batch.schedules) WriteSchedule(db, change);
   if (!batch.expiry.ids.empty()) Expire(db, batch.expiry);

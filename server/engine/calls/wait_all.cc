@@ -13,6 +13,11 @@ namespace {
 
 constexpr size_t kIdsInOneTask = 1000;
 
+// A message costs both sides about a quarter of what a small command does, so while this many are
+// still awaited, ends are gathered for a moment.
+constexpr size_t kManyAwaited = 100;
+constexpr absl::Duration kGatherTime = absl::Milliseconds(20);
+
 // Remembers only which executions have ended, and reads their statuses as its client takes them.
 // It lives on the control loop.
 class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> {
@@ -107,8 +112,13 @@ class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> 
     }
     sink_->SendValue(*std::move(page));
     if (unsent_.empty()) return sink_->Finish(absl::OkStatus());
-    is_sending_ = false;
-    SendWhenDrained();
+    const bool gathers =
+        unsent_.size() - ended_.size() >= kManyAwaited && ended_.size() < kManyAwaited;
+    engine_.control_loop().Schedule(gathers ? kGatherTime : absl::ZeroDuration(),
+                                    [self = shared_from_this()] {
+                                      self->is_sending_ = false;
+                                      self->SendWhenDrained();
+                                    });
   }
 
   Engine& engine_;

@@ -33,8 +33,7 @@ class Array {
   template <typename T>
   void Add(const std::optional<T>& value) {
     if (value) return Add(*value);
-    AddNull(std::is_convertible_v<T, std::string_view> ||
-            std::is_base_of_v<google::protobuf::MessageLite, T>);
+    AddNull(std::is_convertible_v<T, std::string_view>);
   }
 
   bool empty() const { return size_ == 0; }

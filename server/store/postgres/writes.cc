@@ -93,7 +93,7 @@ void Insert(Connection& db, std::span<Change* const> changes) {
     const NewExecution& row = *change->created;
     rows.Add(change->id, row.create_time, change->due_time, change->end_time, row.fire_time,
              change->place.value_or(0), change->lease.grace, row.priority,
-             change->attempt ? change->attempt->number() : 0, change->state,
+             change->attempts.value_or(0), change->state,
              change->cancel_cause.value_or(v1::Execution::CANCEL_CAUSE_UNSPECIFIED), row.queue,
              row.key, row.schedule, row.lane, row.name, absl::StrJoin(row.after, ","),
              row.idempotency_key, change->lease.instance_id, change->message.value_or(""),
@@ -128,7 +128,7 @@ void Insert(Connection& db, std::span<Change* const> changes) {
 void ArchiveAttempts(Connection& db, std::span<Change* const> starts) {
   Columns latest;
   for (const Change* start : starts) {
-    const int32_t number = start->attempt->number();
+    const int32_t number = *start->attempts;
     if (number > 1) latest.Add(start->id, number - 1);
     if (number <= kAttemptsKept) continue;
     db.Run("DELETE FROM earlier_attempts WHERE execution_id = $1 AND number <= $2", start->id,
@@ -149,7 +149,7 @@ void Start(Connection& db, std::span<Change* const> starts) {
   Columns rows;
   absl::flat_hash_map<ExecutionId, Change*> by_id(starts.size());
   for (Change* start : starts) {
-    rows.Add(start->id, start->attempt->number(), *start->attempt, start->lease.instance_id,
+    rows.Add(start->id, *start->attempts, *start->attempt, start->lease.instance_id,
              start->lease.grace);
     by_id[start->id] = start;
   }
@@ -173,10 +173,8 @@ void Update(Connection& db, std::span<Change* const> changes) {
   Columns rows;
   Columns results;
   for (const Change* change : changes) {
-    std::optional<int32_t> attempts;
-    if (change->attempt) attempts = change->attempt->number();
     rows.Add(change->id, change->state, change->place, change->due_time, change->end_time,
-             change->cancel_cause, change->message, attempts, change->attempt);
+             change->cancel_cause, change->message, change->attempts, change->attempt);
     if (!change->result.empty()) results.Add(change->id, change->result);
   }
   db.Run(R"sql(
@@ -207,7 +205,7 @@ void ReadWantedStatuses(Connection& db, std::span<Change* const> changes) {
   if (ids.empty()) return;
   ReadExecutions(db, ids, Detail::kResult, [by_id = std::move(by_id)](v1::Execution status) {
     Change& change = *by_id.at(status.id());
-    change.status = std::move(status);
+    change.status = std::make_unique<v1::Execution>(std::move(status));
   });
 }
 

@@ -70,7 +70,9 @@ def latency(lab: Lab) -> Iterator[Row]:
         return lambda share: server.load("latency", seconds=lab.seconds(share))[0]["p50_ms"]
 
     with lab.taskloop() as server, lab.beanstalkd("-b", ".", "-f", 0) as beanstalkd:
-        ours, theirs = lab.in_turn(median_ms(server), median_ms(beanstalkd))
+        for program in server, beanstalkd:
+            median_ms(program)(2)  # A sync costs more for as long as the log is still growing.
+        ours, theirs = lab.repeated(median_ms(server), median_ms(beanstalkd))
     yield BesidePeer("From submit to start when idle, median", "ms", ours,
                      "beanstalkd with fsync", theirs, at_most(2.5, 1.7))
 

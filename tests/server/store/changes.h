@@ -37,20 +37,24 @@ inline v1::Attempt AttemptOf(int32_t number, v1::Attempt::Outcome outcome = {}) 
 inline Change Started(ExecutionId id, int32_t attempt = 1, Lease lease = {}) {
   return {.id = id,
           .state = v1::Execution::STATE_RUNNING,
-          .attempt = AttemptOf(attempt),
+          .attempts = attempt,
+          .attempt = AttemptOf(attempt).SerializeAsString(),
           .lease = std::move(lease)};
 }
 
 inline Change BackedOff(ExecutionId id, int32_t attempt) {
-  return {
-      .id = id, .due_time = At(500), .attempt = AttemptOf(attempt, v1::Attempt::OUTCOME_FAILED)};
+  return {.id = id,
+          .due_time = At(500),
+          .attempts = attempt,
+          .attempt = AttemptOf(attempt, v1::Attempt::OUTCOME_FAILED).SerializeAsString()};
 }
 
 inline Change Succeeded(ExecutionId id, int32_t attempt = 1, std::string result = "") {
   return {.id = id,
           .state = v1::Execution::STATE_SUCCEEDED,
           .end_time = At(1000 + id),
-          .attempt = AttemptOf(attempt, v1::Attempt::OUTCOME_SUCCEEDED),
+          .attempts = attempt,
+          .attempt = AttemptOf(attempt, v1::Attempt::OUTCOME_SUCCEEDED).SerializeAsString(),
           .result = std::move(result)};
 }
 

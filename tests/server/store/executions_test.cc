@@ -62,7 +62,7 @@ TEST_P(StoreTest, AStartIsGivenItsTaskAndTheSizeOfItsOutput) {
   const std::string large = TaskBytes(std::string(1 << 20, 'x'));
   Change at_once = Created(3);
   at_once.state = v1::Execution::STATE_RUNNING;
-  at_once.attempt = AttemptOf(1);
+  at_once.set_attempt(AttemptOf(1));
   EXPECT_EQ(Commit(BatchOf(std::move(at_once))).changes[0].task, TaskBytes("3"));
   Commit(BatchOf(Created(1), Created(2, {.task = large}), Started(1)));
 
@@ -76,16 +76,33 @@ TEST_P(StoreTest, AStartIsGivenItsTaskAndTheSizeOfItsOutput) {
   EXPECT_EQ(batch.changes[2].output_size, 5);
 }
 
+TEST_P(StoreTest, NeighboursThatStartTogetherEachKeepTheirOwn) {
+  for (ExecutionId id = 1; id <= 7; ++id) Commit(BatchOf(Created(id)));
+  Commit(BatchOf(Started(6), Started(7), BackedOff(6, 1), BackedOff(7, 1)));
+
+  const Batch batch =
+      Commit(BatchOf(Started(1), Started(2), Started(4),
+                     Started(5, 1, {"worker", absl::Seconds(1)}), Started(6, 2), Started(7, 2)));
+
+  for (const Change& start : batch.changes) {
+    EXPECT_EQ(start.task, TaskBytes(std::to_string(start.id)));
+    EXPECT_EQ(Get(start.id).attempts_size(), start.attempts);
+    EXPECT_EQ(Unfinished().at(start.id - 1).running.value().lease, start.lease);
+  }
+  EXPECT_EQ(Get(3).state(), v1::Execution::STATE_QUEUED);
+}
+
 TEST_P(StoreTest, AWantedStatusIsAsOfItsOwnChange) {
   const Batch batch = Commit(BatchOf(Watched(Created(1)), Created(2), Watched(Started(1)),
                                      Watched(Cancelled(2)), Watched(Succeeded(1, 1, "result"))));
 
-  EXPECT_EQ(batch.changes[0].status.value().state(), v1::Execution::STATE_QUEUED);
-  EXPECT_EQ(batch.changes[0].status.value().attempts_size(), 0);
+  for (const int i : {0, 2, 3, 4}) ASSERT_TRUE(batch.changes[i].status);
+  EXPECT_EQ(batch.changes[0].status->state(), v1::Execution::STATE_QUEUED);
+  EXPECT_EQ(batch.changes[0].status->attempts_size(), 0);
   EXPECT_FALSE(batch.changes[1].status);
-  EXPECT_EQ(batch.changes[2].status.value().state(), v1::Execution::STATE_RUNNING);
-  EXPECT_EQ(batch.changes[3].status.value().state(), v1::Execution::STATE_CANCELLED);
-  EXPECT_EQ(batch.changes[4].status.value().DebugString(), Get(1, Detail::kResult).DebugString());
+  EXPECT_EQ(batch.changes[2].status->state(), v1::Execution::STATE_RUNNING);
+  EXPECT_EQ(batch.changes[3].status->state(), v1::Execution::STATE_CANCELLED);
+  EXPECT_EQ(batch.changes[4].status->DebugString(), Get(1, Detail::kResult).DebugString());
 }
 
 TEST_P(StoreTest, ARestartLearnsAllAboutTheUnfinished) {
