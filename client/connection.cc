@@ -15,6 +15,7 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
+#include "common/keep_grpc.h"
 #include "common/status_macros.h"
 
 namespace taskloop::client {
@@ -87,7 +88,9 @@ Connection::Connection(Endpoint endpoint, const ConnectOptions& options)
       on_disconnect_(options.on_disconnect),
       on_reconnect_(options.on_reconnect),
       credentials_(CredentialsFor(endpoint_)),
-      link_(Open(endpoint_.addresses.front())) {}
+      link_(Open(endpoint_.addresses.front())) {
+  KeepGrpcUntilExit();
+}
 
 Link Connection::Open(const std::string& address) const {
   grpc::ChannelArguments arguments;

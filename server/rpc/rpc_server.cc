@@ -14,6 +14,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "common/keep_grpc.h"
 #include "health.pb.h"
 #include "server/rpc/services.h"
 #include "taskloop/core/unique_fd.h"
@@ -67,6 +68,7 @@ class GrpcServer final : public RpcServer {
       : door_(std::move(backend)), services_(MakeServices(door_)) {}
 
   absl::Status Bind(const std::vector<std::string>& addresses, const TlsFiles& tls) {
+    KeepGrpcUntilExit();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::health::v1::HealthCheckRequest::descriptor();  // Links it in, for reflection.
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
