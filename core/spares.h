@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <utility>
@@ -28,7 +29,7 @@ class Spares {
 
  private:
   static constexpr size_t kAlwaysKept = 2 * 1024 * 1024 / sizeof(T);
-  static constexpr size_t kShedAtOnce = 64 * 1024 / sizeof(T);
+  static constexpr size_t kShedAtOnce = std::max<size_t>(1, 64 * 1024 / sizeof(T));
 
   std::vector<std::unique_ptr<T>> spares_;
 };

@@ -26,7 +26,7 @@ namespace taskloop::internal {
 //
 // A slot's `sequence` is how many shared slots had been claimed once it was. An own task runs after
 // exactly those, so the two lanes make one order. In the shared lane it is the slot's index plus
-// one, and marks it ready; what is left in a recycled chunk is always less.
+// one, and marks it ready.
 class TaskQueue {
  public:
   enum class Pushed { kYes, kYesWakeConsumer, kFull, kClosed };
@@ -67,7 +67,7 @@ class TaskQueue {
 
  private:
   static constexpr size_t kCacheLine = 64;
-  static constexpr size_t kChunkSlots = 256;
+  static constexpr size_t kChunkSlots = 1024;
   // A slot's cache line is usually on the other core, so both ends ask for it this far ahead.
   static constexpr size_t kPrefetchSlots = 16;
 

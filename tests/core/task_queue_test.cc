@@ -159,7 +159,7 @@ TEST(TaskQueue, DestroysWhatIsLeft) {
   const auto token = std::make_shared<int>();
   {
     TaskQueue queue;
-    for (int i = 0; i < 1000; ++i) {
+    for (int i = 0; i < 3000; ++i) {
       PushTo(queue, [token] { FAIL(); });
       queue.ClaimOwn().Fill([token] { FAIL(); });
     }
