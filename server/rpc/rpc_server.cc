@@ -16,6 +16,7 @@
 
 #include "common/keep_grpc.h"
 #include "health.pb.h"
+#include "server/rpc/keep_awake.h"
 #include "server/rpc/services.h"
 #include "taskloop/core/unique_fd.h"
 
@@ -85,10 +86,13 @@ class GrpcServer final : public RpcServer {
     for (const std::unique_ptr<grpc::Service>& service : services_)
       builder.RegisterService(service.get());
     server_ = builder.BuildAndStart();
-    if (server_) return absl::OkStatus();
-    return absl::UnavailableError(
-        "cannot listen on " + absl::StrJoin(addresses, " and ") +
-        ": it is in use or not available here; choose another with --listen");
+    if (!server_) {
+      return absl::UnavailableError(
+          "cannot listen on " + absl::StrJoin(addresses, " and ") +
+          ": it is in use or not available here; choose another with --listen");
+    }
+    keep_awake_ = KeepAwake(*server_);
+    return absl::OkStatus();
   }
 
   void Open() override { door_.Open(); }
@@ -100,6 +104,7 @@ class GrpcServer final : public RpcServer {
   }
 
   void Stop() override {
+    keep_awake_ = {};
     door_.streams().CloseAll(kTimeToFlushStreams);
     server_->Shutdown(std::chrono::system_clock::now() + kTimeToSayGoodbye);
   }
@@ -108,6 +113,7 @@ class GrpcServer final : public RpcServer {
   FrontDoor door_;
   const std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
+  std::jthread keep_awake_;
 };
 
 }  // namespace
