@@ -31,7 +31,7 @@ def history(lab: Lab) -> Iterator[Row]:
     with lab.taskloop("--max-finished", 100_000_000) as server:
         server.load("throughput", tasks=lab.size(100_000), rounds=10)
         long, short = lab.repeated(lab.throughput(server), with_short_history)
-    yield BesideItself("Throughput with 1,000,000 ended", RATE, long, "100,000", short,
+    yield BesideItself("Throughput with 1,000,000 ended", RATE, long, "100,000 ended", short,
                        WITHIN_A_FIFTH)
 
 
@@ -47,7 +47,8 @@ def features(lab: Lab) -> Iterator[Row]:
             lab.throughput(stack.enter_context(lab.taskloop()), 100_000, **options)
             for options in [{}, *variants.values()]))
     for title, rate in zip(variants, rates):
-        yield BesideItself(f"Throughput with {title}", RATE, rate, "none", plain, WITHIN_A_FIFTH)
+        yield BesideItself(f"Throughput with {title}", RATE, rate, "without", plain,
+                           WITHIN_A_FIFTH)
 
 
 def costs(lab: Lab) -> Iterator[Row]:
@@ -62,7 +63,8 @@ def costs(lab: Lab) -> Iterator[Row]:
         for action in "Submit", "Start", "Cancel":
             name = f"{action.lower()}_us"
             yield BesideItself(f"{action} one, with 1,000,000 queued on {title}", "µs",
-                               column(large, name), "100,000", column(small, name), at_most(1.25))
+                               column(large, name), "100,000 queued", column(small, name),
+                               at_most(1.25))
 
 
 def chain(lab: Lab) -> Iterator[Row]:

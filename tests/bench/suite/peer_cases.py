@@ -178,5 +178,5 @@ def backlog(lab: Lab) -> Iterator[Row]:
             return measure
 
         deep, shallow = lab.in_turn(topped_up(large, queued), topped_up(small, queued // 10))
-    yield BesideItself("Throughput with 1,000,000 queued", RATE, deep, "100,000", shallow,
+    yield BesideItself("Throughput with 1,000,000 queued", RATE, deep, "100,000 queued", shallow,
                        WITHIN_A_FIFTH)

@@ -8,7 +8,7 @@ RATE = "/s"  # The one unit of which more is better.
 
 def number(value: float) -> str:
     """To about three significant digits."""
-    if value >= 1e7:
+    if value >= 1e6:
         return f"{value / 1e6:.3g}M"
     if value >= 100:
         return f"{float(f'{value:.3g}'):,.0f}"
