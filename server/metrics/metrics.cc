@@ -57,7 +57,8 @@ class PrometheusMetrics final : public Metrics {
     exposer_->RegisterCollectable(histograms_);
   }
 
-  void Stop() override { exposer_.reset(); }
+  // Closing the port takes up to 2 s, which must not delay handing the lease over.
+  void Stop() override { exposer_->RemoveCollectable(collector_); }
 
  private:
   Meters::Meter Histogram(const char* name, const char* help, const std::vector<double>& buckets) {

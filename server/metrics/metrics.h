@@ -22,7 +22,8 @@ class Metrics {
   // Serves /metrics on HOST:PORT. Scrapes get nothing until Start.
   virtual absl::Status Listen(const std::string& address) = 0;
   virtual void Start(Engine& engine, std::vector<EventLoop*> loops) = 0;
-  // Waits for a scrape that is under way, so the loops must still be running.
+  // Waits for a scrape that is under way, so the loops must still be running. Later ones leave the
+  // engine alone.
   virtual void Stop() = 0;
 };
 
