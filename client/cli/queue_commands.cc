@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "client/cli/console.h"
@@ -22,13 +24,18 @@ absl::StatusOr<int> ListQueues(Invocation& call) {
   return 0;
 }
 
+// An update creates its queue, so a mistyped name has to stand out.
 absl::StatusOr<int> UpdateQueue(Invocation& call, v1::QueueConfig config) {
   config.set_name(call.operands.front());
   ASSIGN_OR_RETURN(const client::Client client, call.Connect());
+  ASSIGN_OR_RETURN(const std::vector<v1::QueueStatus> before, AllQueues(client));
+  const bool is_new = std::ranges::none_of(
+      before, [&](const v1::QueueStatus& queue) { return queue.config().name() == config.name(); });
   ASSIGN_OR_RETURN(const v1::QueueStatus queue, client.UpdateQueue(config));
   const std::string settings = DescribeSettings(queue.config());
   call.json() ? PrintJson(queue)
-              : Say(fmt::format("queue {}: {}; {} queued, {} running", config.name(),
+              : Say(fmt::format("{} {}: {}; {} queued, {} running",
+                                is_new ? "created the new queue" : "queue", config.name(),
                                 settings.empty() ? "no limits" : settings,
                                 FormatCount(queue.queued()), FormatCount(queue.running())));
   return 0;

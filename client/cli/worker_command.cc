@@ -52,10 +52,8 @@ void WarnIfServerRunsCommands(const client::Client& client, const std::string& n
       })) {
     return;
   }
-  Say(
-      fmt::format("the server runs this queue's commands too; to keep them off it: taskloop queue "
-                  "set {} --workers-only",
-                  name));
+  Say(fmt::format("the server may run this queue's commands too; to keep them off it: {}",
+                  "taskloop queue set " + name + " --workers-only"));
 }
 
 absl::StatusOr<int> Work(Invocation& call) {

@@ -80,6 +80,11 @@ def test_queue_settings_change_one_at_a_time(server):
     assert "taskloop queue list" in refusal(server, "queue", "delete", "mail")
 
 
+def test_pausing_says_when_it_creates_a_queue(server):
+    assert "created the new queue typo: paused" in server.cli("queue", "pause", "typo").stderr
+    assert "created" not in server.cli("queue", "resume", "typo").stderr
+
+
 def test_status(server):
     submit(server, "--in", "1h", "--", "true")
     assert "0 running and 1 queued" in server.cli("status").stdout
