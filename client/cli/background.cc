@@ -2,10 +2,10 @@
 
 #include <semaphore.h>
 
-#include <condition_variable>
 #include <csignal>
-#include <mutex>
 #include <utility>
+
+#include "common/sleep.h"
 
 namespace taskloop::cli {
 namespace {
@@ -16,12 +16,9 @@ sem_t pending_signals;  // A semaphore may be posted from a signal handler.
 
 Ticker::Ticker(absl::Duration interval, std::function<bool()> tick)
     : thread_([interval, tick = std::move(tick)](const std::stop_token& stop) {
-        std::mutex mutex;
-        std::unique_lock lock(mutex);
-        std::condition_variable_any never;
-        do {
-          never.wait_for(lock, stop, absl::ToChronoNanoseconds(interval), [] { return false; });
-        } while (!stop.stop_requested() && tick());
+        while (SleepUnlessStopped(interval, stop)) {
+          if (!tick()) return;
+        }
       }) {}
 
 SignalWatcher::SignalWatcher(std::initializer_list<int> signals,

@@ -4,13 +4,12 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include <absl/time/clock.h>
 #include <spdlog/spdlog.h>
 
+#include "common/sleep.h"
 #include "server/daemon/restart.h"
 
 namespace taskloop::server {
@@ -72,12 +71,8 @@ absl::StatusOr<int64_t> LeaseKeeper::Acquire() {
 }
 
 void LeaseKeeper::KeepRenewing(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any stopped;
   bool is_failing = false;
-  while (!stopped.wait_for(lock, stop, absl::ToChronoNanoseconds(renewal_interval_),
-                           [&] { return stop.stop_requested(); })) {
+  while (SleepUnlessStopped(renewal_interval_, stop)) {
     const absl::Duration sent = SinceBoot();
     const absl::Status status = lease_.Renew();
     if (absl::IsAborted(status)) return SetDeadline(sent);

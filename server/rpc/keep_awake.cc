@@ -1,12 +1,9 @@
 #include "server/rpc/keep_awake.h"
 
-#include <chrono>
-#include <condition_variable>
-#include <mutex>
-
 #include <absl/synchronization/notification.h>
 #include <grpcpp/generic/generic_stub.h>
 
+#include "common/sleep.h"
 #include "health.pb.h"
 
 namespace taskloop::server {
@@ -16,7 +13,7 @@ namespace health = grpc::health::v1;
 using HealthStub =
     grpc::TemplatedGenericStub<health::HealthCheckRequest, health::HealthCheckResponse>;
 
-constexpr std::chrono::milliseconds kTimeBetweenChecks(900);
+constexpr absl::Duration kTimeBetweenChecks = absl::Milliseconds(900);
 
 void CheckHealth(HealthStub& stub) {
   grpc::ClientContext context;
@@ -33,11 +30,7 @@ void CheckHealth(HealthStub& stub) {
 std::jthread KeepAwake(grpc::Server& server) {
   return std::jthread([channel = server.InProcessChannel({})](const std::stop_token& stop) {
     HealthStub stub(channel);
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any pause;
-    while (!pause.wait_for(lock, stop, kTimeBetweenChecks, [&] { return stop.stop_requested(); }))
-      CheckHealth(stub);
+    while (SleepUnlessStopped(kTimeBetweenChecks, stop)) CheckHealth(stub);
   });
 }
 
