@@ -43,6 +43,15 @@ absl::StatusOr<std::vector<v1::ScheduleStatus>> AllSchedules(const client::Clien
   return FetchPages(client, &client::Client::ListSchedules, &v1::ListSchedulesResponse::schedules);
 }
 
+absl::StatusOr<std::optional<v1::QueueConfig>> FindQueue(const client::Client& client,
+                                                         std::string_view name) {
+  ASSIGN_OR_RETURN(const std::vector<v1::QueueStatus> queues, AllQueues(client));
+  for (const v1::QueueStatus& queue : queues) {
+    if (queue.config().name() == name) return queue.config();
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<std::vector<v1::Execution>> NewestExecutions(const client::Client& client,
                                                             const v1::ExecutionFilter& filter,
                                                             int64_t limit) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include <absl/status/statusor.h>
@@ -13,6 +15,10 @@ namespace taskloop::cli {
 
 absl::StatusOr<std::vector<v1::QueueStatus>> AllQueues(const client::Client& client);
 absl::StatusOr<std::vector<v1::ScheduleStatus>> AllSchedules(const client::Client& client);
+
+// Empty if there is no such queue.
+absl::StatusOr<std::optional<v1::QueueConfig>> FindQueue(const client::Client& client,
+                                                         std::string_view name);
 
 // The newest that match, newest first.
 absl::StatusOr<std::vector<v1::Execution>> NewestExecutions(const client::Client& client,

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "client/cli/console.h"
@@ -28,14 +26,12 @@ absl::StatusOr<int> ListQueues(Invocation& call) {
 absl::StatusOr<int> UpdateQueue(Invocation& call, v1::QueueConfig config) {
   config.set_name(call.operands.front());
   ASSIGN_OR_RETURN(const client::Client client, call.Connect());
-  ASSIGN_OR_RETURN(const std::vector<v1::QueueStatus> before, AllQueues(client));
-  const bool is_new = std::ranges::none_of(
-      before, [&](const v1::QueueStatus& queue) { return queue.config().name() == config.name(); });
+  ASSIGN_OR_RETURN(const std::optional<v1::QueueConfig> before, FindQueue(client, config.name()));
   ASSIGN_OR_RETURN(const v1::QueueStatus queue, client.UpdateQueue(config));
   const std::string settings = DescribeSettings(queue.config());
   call.json() ? PrintJson(queue)
               : Say(fmt::format("{} {}: {}; {} queued, {} running",
-                                is_new ? "created the new queue" : "queue", config.name(),
+                                before ? "queue" : "created the new queue", config.name(),
                                 settings.empty() ? "no limits" : settings,
                                 FormatCount(queue.queued()), FormatCount(queue.running())));
   return 0;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <csignal>
 #include <utility>
 
@@ -46,14 +45,10 @@ absl::StatusOr<client::WorkerOptions> WorkerOptionsFrom(const Invocation& call) 
 
 // A token that may only work cannot list queues, and gets no warning.
 void WarnIfServerRunsCommands(const client::Client& client, const std::string& name) {
-  const absl::StatusOr<std::vector<v1::QueueStatus>> queues = AllQueues(client);
-  if (!queues.ok() || std::ranges::any_of(*queues, [&](const v1::QueueStatus& queue) {
-        return queue.config().name() == name && queue.config().workers_only();
-      })) {
-    return;
-  }
-  Say(fmt::format("the server may run this queue's commands too; to keep them off it: {}",
-                  "taskloop queue set " + name + " --workers-only"));
+  const absl::StatusOr<std::optional<v1::QueueConfig>> queue = FindQueue(client, name);
+  if (!queue.ok() || queue->value_or(v1::QueueConfig()).workers_only()) return;
+  Say("the server may run this queue's commands too; to keep them off it: taskloop queue set " +
+      name + " --workers-only");
 }
 
 absl::StatusOr<int> Work(Invocation& call) {
