@@ -89,8 +89,8 @@ size_t TaskQueue::TakeFrom(Lane& lane, size_t count, auto sequence_of, auto cons
     lane.head.store(index + 1, std::memory_order_release);
     consume(*slot.task());
     std::destroy_at(slot.task());
-    // A write takes the line from the producer's core. Were it left shared, AMD processors would
-    // skip the producer's next prefetch of it, and every post would wait for the other core.
+    // Only for speed: a write takes the line from the producer's core. On AMD EPYC, posts from
+    // another thread are much slower into lines that were left shared.
     slot.sequence.store(0, std::memory_order_relaxed);
   }
   if (IsLastOfChunk(end - 1)) RetireChunk(lane);
