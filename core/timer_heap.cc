@@ -1,6 +1,7 @@
 #include "core/timer_heap.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace taskloop::internal {
 
@@ -17,21 +18,18 @@ void TimerHeap::Erase(Node* node) {
   const Item last = items_.back();
   items_.pop_back();
   if (last.id != node->id) Place(SiftDown(SiftUp(places_[node->id], last), last), last);
-  free_ids_.push_back(node->id);
+  places_[node->id] = std::exchange(free_id_, node->id);
 }
 
-uint32_t TimerHeap::NewId() {
-  if (free_ids_.empty()) {
-    places_.emplace_back();
+inline uint32_t TimerHeap::NewId() {
+  if (free_id_ == places_.size()) {
+    places_.push_back(free_id_ + 1);
     nodes_.emplace_back();
-    return static_cast<uint32_t>(nodes_.size() - 1);
   }
-  const uint32_t id = free_ids_.back();
-  free_ids_.pop_back();
-  return id;
+  return std::exchange(free_id_, places_[free_id_]);
 }
 
-size_t TimerHeap::SiftUp(size_t hole, Item item) {
+inline size_t TimerHeap::SiftUp(size_t hole, Item item) {
   while (hole > 0) {
     const size_t parent = (hole - 1) / kArity;
     if (IsBefore(items_[parent], item)) break;
@@ -41,7 +39,7 @@ size_t TimerHeap::SiftUp(size_t hole, Item item) {
   return hole;
 }
 
-size_t TimerHeap::SiftDown(size_t hole, Item item) {
+inline size_t TimerHeap::SiftDown(size_t hole, Item item) {
   const auto is_before = [this](const Item& a, const Item& b) { return IsBefore(a, b); };
   const Item* items = items_.data();
   for (size_t child = hole * kArity + 1; child < size(); child = hole * kArity + 1) {
@@ -54,7 +52,7 @@ size_t TimerHeap::SiftDown(size_t hole, Item item) {
   return hole;
 }
 
-void TimerHeap::Place(size_t index, Item item) {
+inline void TimerHeap::Place(size_t index, Item item) {
   items_[index] = item;
   places_[item.id] = static_cast<uint32_t>(index);
 }

@@ -46,9 +46,9 @@ class TimerHeap {
   void Place(size_t index, Item item);
 
   std::vector<Item> items_;
-  std::vector<uint32_t> places_;  // By id.
+  std::vector<uint32_t> places_;  // By id. For a free id, it holds the next free one.
   std::vector<Node*> nodes_;      // By id.
-  std::vector<uint32_t> free_ids_;
+  uint32_t free_id_ = 0;
   uint64_t next_sequence_ = 0;
 };
 

@@ -25,7 +25,7 @@ Timer TimerQueue::Add(TimePoint deadline, const Repetition& repetition, LoopTask
   entry.repetition = repetition;
   entry.task = std::move(task);
   if (Lock lock(lock_); closed_) {
-    Finish(entry, absl::CancelledError(), std::move(lock));
+    Finish(entry, absl::CancelledError(), lock);
   } else {
     Arm(entry, deadline);
   }
@@ -54,7 +54,7 @@ bool TimerQueue::Cancel(TimerEntry& entry) {
   Lock lock(lock_);
   if (entry.phase == Phase::kPending) {
     heap_.Erase(&entry);
-    Finish(entry, absl::CancelledError(), std::move(lock));
+    Finish(entry, absl::CancelledError(), lock);
     return true;
   }
   if (entry.phase == Phase::kRunning && entry.repetition.kind != Repetition::kOnce) {
@@ -118,9 +118,9 @@ bool TimerQueue::RunOneDue(TimePoint now, LoopClock clock) {
 
   const auto [kind, period] = entry.repetition;
   if (!outcome.ok() || kind == Repetition::kOnce) {
-    Finish(entry, std::move(outcome), std::move(lock));
+    Finish(entry, outcome, lock);
   } else if (entry.phase == Phase::kCancelledWhileRunning) {
-    Finish(entry, absl::CancelledError(), std::move(lock));
+    Finish(entry, absl::CancelledError(), lock);
   } else {
     Arm(entry, After(kind == Repetition::kFixedRate ? deadline : clock.Now(), period));
   }
@@ -133,7 +133,7 @@ void TimerQueue::Close() {
     Lock lock(lock_);
     closed_ = true;
     if (heap_.empty()) return;
-    Finish(TakeFirst(timer), absl::CancelledError(), std::move(lock));
+    Finish(TakeFirst(timer), absl::CancelledError(), lock);
   }
 }
 
@@ -142,12 +142,12 @@ Timer TimerQueue::NewTimer() {
   return NewTimerLocked();
 }
 
-void TimerQueue::Arm(TimerEntry& entry, TimePoint deadline) {
+inline void TimerQueue::Arm(TimerEntry& entry, TimePoint deadline) {
   entry.phase = Phase::kPending;
   heap_.Insert(&entry, deadline);
 }
 
-Timer TimerQueue::NewTimerLocked() {
+inline Timer TimerQueue::NewTimerLocked() {
   Timer timer;
   timer.entry_ = spares_.Take().release();
   timer.entry_->queue = this;
@@ -166,14 +166,13 @@ TimerEntry& TimerQueue::TakeFirst(Timer& handle) {
 
 // The caller holds a handle, but the task may own it. So all that is needed leaves the entry before
 // the task is destroyed. Nobody else touches the task of an entry that is over.
-void TimerQueue::Finish(TimerEntry& entry, absl::Status outcome, Lock lock) {
+inline void TimerQueue::Finish(TimerEntry& entry, const absl::Status& outcome, Lock& lock) {
   entry.phase = Phase::kOver;
   entry.outcome = outcome;
   const std::unique_ptr<Promise<void>> promise = std::move(entry.promise);
   lock.unlock();
-  LoopTask task = std::move(entry.task);
-  task.Reset();
-  if (promise != nullptr) promise->Complete(std::move(outcome));
+  entry.task.Reset();
+  if (promise != nullptr) promise->Complete(outcome);
 }
 
 }  // namespace taskloop::internal

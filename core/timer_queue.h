@@ -77,7 +77,7 @@ class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
   Timer NewTimerLocked();
   // Takes the earliest out of the heap, and points an empty handle at it.
   TimerEntry& TakeFirst(Timer& handle);
-  static void Finish(TimerEntry& entry, absl::Status outcome, Lock lock);
+  static void Finish(TimerEntry& entry, const absl::Status& outcome, Lock& lock);  // Unlocks.
 
   const std::weak_ptr<LoopBody> loop_;
   mutable SpinLock lock_;

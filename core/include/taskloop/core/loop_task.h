@@ -47,10 +47,13 @@ class LoopTask {
 
   void operator()() { operations_->invoke(storage_); }
 
-  // Destroys the callable, which leaves the task empty.
+  // Destroys the callable, which leaves the task empty. The callable may be the task's owner.
   void Reset() {
-    const Operations* operations = std::exchange(operations_, &kEmpty);
-    if (operations->destroy != nullptr) operations->destroy(storage_);
+    if (operations_->destroy == nullptr) {
+      operations_ = &kEmpty;
+    } else {
+      const LoopTask moved_out(std::move(*this));
+    }
   }
 
  private:
