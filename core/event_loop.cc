@@ -35,7 +35,7 @@ EventLoop::~EventLoop() {
 
 absl::Status EventLoop::Execute(LoopTask task) { return body_->Execute(task); }
 
-internal::SlotClaim EventLoop::TryClaimSlot() { return body_->TryClaimSlot(); }
+internal::SlotClaim EventLoop::TryClaimSlot(size_t bytes) { return body_->TryClaimSlot(bytes); }
 
 absl::Status EventLoop::RunInLoop(LoopTask task) {
   if (!InEventLoop()) return body_->Execute(task);

@@ -31,7 +31,7 @@ LoopBody::LoopBody(EventLoop::Options options, const ManualClock* clock)
 // Accepting work
 
 absl::Status LoopBody::Execute(LoopTask& task) {
-  const SlotClaim claim = TryClaimSlot();
+  const SlotClaim claim = TryClaimSlot(LoopTask::kInlineBytes);
   if (!claim) return Enqueue(task, options_.max_pending_tasks);
   claim.Fill(std::move(task));
   return absl::OkStatus();

@@ -39,9 +39,9 @@ class LoopBody {
 
   // Any thread. These are the workings of EventLoop's methods.
   absl::Status Execute(LoopTask& task);
-  SlotClaim TryClaimSlot() {
+  SlotClaim TryClaimSlot(size_t bytes) {
     if (!IsUnlimited()) return {};
-    if (InLoop()) return tasks_.ClaimOwn();
+    if (InLoop()) return tasks_.ClaimOwn(bytes);
     return launched_.load(std::memory_order_acquire) ? tasks_.TryClaimShared() : SlotClaim();
   }
   absl::Status ExecuteAfterRound(LoopTask& task);

@@ -14,9 +14,13 @@ constexpr size_t kStreamTasks = 4;
 // About what waking the consumer would cost.
 constexpr std::chrono::microseconds kGatherTime(5);
 
+void Destroy(const TaskOperations& operations, TaskSlot& slot) {
+  if (operations.destroy != nullptr) operations.destroy(slot.callable());
+}
+
 }  // namespace
 
-TaskQueue::TaskQueue() { tail_chunk_ = shared_.chunk.get(); }
+TaskQueue::TaskQueue() { tail_chunk_ = head_chunk_.get(); }
 
 TaskQueue::~TaskQueue() {
   Close();
@@ -47,7 +51,7 @@ TaskQueue::Pushed TaskQueue::Push(LoopTask& task, size_t limit) noexcept {
 }
 
 bool TaskQueue::IsFull(uint64_t index, size_t limit) const {
-  return limit != kNoLimit && index >= limit && index - limit >= shared_.head.load();
+  return limit != kNoLimit && index >= limit && index - limit >= head_.load();
 }
 
 bool TaskQueue::ClearAsleep() {
@@ -56,15 +60,15 @@ bool TaskQueue::ClearAsleep() {
 
 size_t TaskQueue::size() const {
   const uint64_t heads = taken();  // First, so that they cannot pass the tails.
-  return tail_.load() / kOneSlot + own_tail_.load() - heads;
+  return tail_.load() / kOneSlot + own_.added() - heads;
 }
 
 // To take a few tasks at a time, right behind their producer, is to fight it for every cache line.
 size_t TaskQueue::Gather() {
-  const uint64_t head = shared_.head.load();
+  const uint64_t head = head_.load();
   const bool streaming = head - std::exchange(head_at_last_gather_, head) >= kStreamTasks;
   const size_t queued = size();
-  if (!streaming || !OwnIsEmpty() || queued >= kChunkSlots) return queued;
+  if (!streaming || !own_.empty() || queued >= kChunkSlots) return queued;
   const auto until = std::chrono::steady_clock::now() + kGatherTime;
   while (std::chrono::steady_clock::now() < until) {
   }
@@ -72,42 +76,36 @@ size_t TaskQueue::Gather() {
 }
 
 bool TaskQueue::TrySleep() {
-  uint64_t empty = shared_.head.load() * kOneSlot;
-  return OwnIsEmpty() && tail_.compare_exchange_strong(empty, empty | kAsleep);
+  uint64_t empty = head_.load() * kOneSlot;
+  return own_.empty() && tail_.compare_exchange_strong(empty, empty | kAsleep);
 }
 
 void TaskQueue::Close() { tail_.fetch_or(kClosed); }
 
-// Takes up to `count` tasks from one chunk, for as long as each has `sequence_of(index)`.
-size_t TaskQueue::TakeFrom(Lane& lane, size_t count, auto sequence_of, auto consume) {
-  const uint64_t first = lane.head.load();
+// Takes up to `count` tasks from one chunk, for as long as they are ready.
+size_t TaskQueue::TakeShared(size_t count, auto consume) {
+  const uint64_t first = head_.load();
   const uint64_t end = first + std::min(count, kChunkSlots - first % kChunkSlots);
-  Chunk& chunk = *lane.chunk;
+  Chunk& chunk = *head_chunk_;
   for (uint64_t index = first; index < end; ++index) {
     TaskSlot& slot = *chunk.SlotToTake(index);
-    if (slot.sequence.load(std::memory_order_acquire) != sequence_of(index)) return index - first;
-    lane.head.store(index + 1, std::memory_order_release);
-    consume(*slot.task());
-    std::destroy_at(slot.task());
+    if (std::atomic_ref(slot.mark).load(std::memory_order_acquire) != index + 1)
+      return index - first;
+    head_.store(index + 1, std::memory_order_release);
+    consume(slot);
     // Only for speed: a write takes the line from the producer's core. On AMD EPYC, posts from
     // another thread are much slower into lines that were left shared.
-    slot.sequence.store(0, std::memory_order_relaxed);
+    slot.mark = 0;
   }
-  if (IsLastOfChunk(end - 1)) RetireChunk(lane);
+  if (IsLastOfChunk(end - 1)) RetireChunk();
   return end - first;
 }
 
 // Takes some of the next `count` tasks, all from one lane. None, if the first is not ready.
 size_t TaskQueue::TakeSome(size_t count, auto consume) {
-  if (const uint64_t own_head = own_.head.load(); own_head != own_tail_.load()) {
-    const uint64_t turn = own_.chunk->SlotToTake(own_head)->sequence.load();
-    if (turn == shared_.head.load()) {
-      count = std::min<size_t>(count, own_tail_.load() - own_head);
-      return TakeFrom(own_, count, [turn](uint64_t) { return turn; }, consume);
-    }
-    count = std::min<size_t>(count, turn - shared_.head.load());
-  }
-  return TakeFrom(shared_, count, [](uint64_t index) { return index + 1; }, consume);
+  if (own_.empty()) return TakeShared(count, consume);
+  const size_t ahead = own_.first_turn() - head_.load();
+  return ahead == 0 ? own_.Take(count, consume) : TakeShared(std::min(count, ahead), consume);
 }
 
 size_t TaskQueue::Take(size_t count, auto consume) {
@@ -123,7 +121,11 @@ size_t TaskQueue::Take(size_t count, auto consume) {
 }
 
 size_t TaskQueue::Run(size_t count) {
-  return Take(count, [](LoopTask& task) { RunAndLogException(task); });
+  return Take(count, [](TaskSlot& slot) {
+    const TaskOperations& operations = *slot.operations;
+    RunAndLogException(operations.invoke, slot.callable());
+    Destroy(operations, slot);
+  });
 }
 
 size_t TaskQueue::RunQueued() {
@@ -133,12 +135,7 @@ size_t TaskQueue::RunQueued() {
 }
 
 void TaskQueue::Discard() {
-  while (size() > 0) Take(size(), [](LoopTask& /*task*/) {});
-}
-
-SlotClaim TaskQueue::GrowOwn(SlotClaim last) noexcept {
-  own_tail_chunk_ = LinkAfter(*own_tail_chunk_);
-  return last;
+  while (size() > 0) Take(size(), [](TaskSlot& slot) { Destroy(*slot.operations, slot); });
 }
 
 TaskQueue::Chunk* TaskQueue::LinkAfter(Chunk& last) {
@@ -148,14 +145,15 @@ TaskQueue::Chunk* TaskQueue::LinkAfter(Chunk& last) {
   return last.next.get();
 }
 
-void TaskQueue::RetireChunk(Lane& lane) {
-  std::unique_ptr<Chunk> retired = std::move(lane.chunk);
-  lane.chunk = std::move(retired->next);
+void TaskQueue::RetireChunk() {
+  std::unique_ptr<Chunk> retired = std::move(head_chunk_);
+  head_chunk_ = std::move(retired->next);
   const std::lock_guard lock(spares_mutex_);
   spares_.Give(std::move(retired));
 }
 
 void TaskQueue::ShedSpares() {
+  own_.ShedSpares();
   const std::lock_guard lock(spares_mutex_);
   spares_.Shed();
 }

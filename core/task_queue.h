@@ -8,25 +8,24 @@
 #include <mutex>
 #include <utility>
 
+#include "core/own_lane.h"
 #include "core/spares.h"
 #include "taskloop/core/loop_task.h"
 
 namespace taskloop::internal {
 
-// A FIFO of tasks with many producers and one consumer. It has two lanes, each made of linked
-// chunks of slots that hold the tasks inline.
+// A FIFO of tasks with many producers and one consumer. It has two lanes, which hold the tasks
+// inline.
 //
-// The shared lane is for any thread. One word, `tail_`, holds the number of slots ever claimed and
-// three flags. So a single compare-and-swap gives a task its place in the order, proves that the
-// queue is open, and tells exactly one producer that the consumer must be woken. The producer then
-// fills its slot and marks it ready. It touches a chunk only while it owns an unready slot there,
+// The shared lane is for any thread. It is made of linked chunks of slots, each a cache line. One
+// word, `tail_`, holds the number of slots ever claimed and three flags. So a single
+// compare-and-swap gives a task its place in the order, proves that the queue is open, and tells
+// exactly one producer that the consumer must be woken. The producer then fills its slot, and marks
+// it ready with its index plus one. It touches a chunk only while it owns an unready slot there,
 // which is why the consumer may recycle a chunk as soon as it has run the last slot.
 //
-// The own lane spares the consumer that compare-and-swap.
-//
-// A slot's `sequence` is how many shared slots had been claimed once it was. An own task runs after
-// exactly those, so the two lanes make one order. In the shared lane it is the slot's index plus
-// one, and marks it ready.
+// The own lane spares the consumer that compare-and-swap. A task's turn there is how many shared
+// slots had been claimed before it. It runs after exactly those, so the two lanes make one order.
 class TaskQueue {
  public:
   enum class Pushed { kYes, kYesWakeConsumer, kFull, kClosed };
@@ -43,14 +42,13 @@ class TaskQueue {
   // Any thread. True if the consumer was asleep, in which case the caller must wake it.
   bool ClearAsleep();
   // Any thread. A task is taken when it starts to run.
-  uint64_t taken() const { return shared_.head.load() + own_.head.load(); }
+  uint64_t taken() const { return head_.load() + own_.taken(); }
   size_t size() const;
-  void ShedSpares();
 
   // The rest is for the consumer only.
 
-  // Grants a slot unless the queue is closed.
-  SlotClaim ClaimOwn();
+  // Grants a slot for a callable of this size, unless the queue is closed.
+  SlotClaim ClaimOwn(size_t bytes);
   // Runs `count` tasks, at most size(), and returns how many ran. It stops early at a slot that is
   // still being filled, because the thread that fills it may have been descheduled.
   size_t Run(size_t count);
@@ -64,6 +62,7 @@ class TaskQueue {
   void Close();
   // Destroys the tasks of a closed queue.
   void Discard();
+  void ShedSpares();
 
  private:
   static constexpr size_t kCacheLine = 64;
@@ -76,6 +75,9 @@ class TaskQueue {
   static constexpr uint64_t kGrowing = 4;  // Whoever claimed a last slot is linking the next chunk.
   static constexpr uint64_t kOneSlot = 8;
 
+  struct alignas(kCacheLine) Line : TaskSlot {
+    std::array<std::byte, LoopTask::kInlineBytes> room;
+  };
   struct Chunk {
     TaskSlot* SlotToFill(uint64_t index) {
       const size_t place = index % kChunkSlots;
@@ -88,36 +90,27 @@ class TaskQueue {
       return &slots[place];
     }
 
-    std::array<TaskSlot, kChunkSlots> slots;
+    std::array<Line, kChunkSlots> slots;
     std::unique_ptr<Chunk> next;
-  };
-  // The consumer's end of a lane.
-  struct Lane {
-    std::atomic<uint64_t> head = 0;
-    std::unique_ptr<Chunk> chunk = std::make_unique<Chunk>();
   };
 
   static bool IsLastOfChunk(uint64_t index) { return index % kChunkSlots == kChunkSlots - 1; }
   static void PrefetchForWriting(const TaskSlot& slot) { __builtin_prefetch(&slot, 1); }
   bool IsFull(uint64_t index, size_t limit) const;
-  bool OwnIsEmpty() const { return own_.head.load() == own_tail_.load(); }
 
   size_t Take(size_t count, auto consume);
   size_t TakeSome(size_t count, auto consume);
-  size_t TakeFrom(Lane& lane, size_t count, auto sequence_of, auto consume);
-  // Returns `last`. As a tail call it leaves ClaimOwn no registers to save.
-  [[gnu::noinline]] SlotClaim GrowOwn(SlotClaim last) noexcept;
+  size_t TakeShared(size_t count, auto consume);
   Chunk* LinkAfter(Chunk& last);
-  void RetireChunk(Lane& lane);
+  void RetireChunk();
 
   alignas(2 * kCacheLine) std::atomic<uint64_t> tail_ = 0;
   std::atomic<Chunk*> tail_chunk_;
 
-  alignas(2 * kCacheLine) Lane shared_;
-  Lane own_;
-  std::atomic<uint64_t> own_tail_ = 0;
-  Chunk* own_tail_chunk_ = own_.chunk.get();
+  alignas(2 * kCacheLine) std::atomic<uint64_t> head_ = 0;
+  std::unique_ptr<Chunk> head_chunk_ = std::make_unique<Chunk>();
   uint64_t head_at_last_gather_ = 0;
+  OwnLane own_;
 
   alignas(2 * kCacheLine) std::mutex spares_mutex_;
   Spares<Chunk> spares_;
@@ -132,13 +125,9 @@ inline SlotClaim TaskQueue::TryClaimShared() {
   return {chunk.SlotToFill(index), index + 1};
 }
 
-inline SlotClaim TaskQueue::ClaimOwn() {
+inline SlotClaim TaskQueue::ClaimOwn(size_t bytes) {
   const uint64_t tail = tail_.load(std::memory_order_acquire);
-  if ((tail & kClosed) != 0) return {};
-  const uint64_t index = own_tail_.load(std::memory_order_relaxed);
-  const SlotClaim claim = {own_tail_chunk_->SlotToFill(index), tail / kOneSlot};
-  own_tail_.store(index + 1, std::memory_order_release);
-  return IsLastOfChunk(index) ? GrowOwn(claim) : claim;
+  return (tail & kClosed) != 0 ? SlotClaim() : own_.Claim(bytes, tail / kOneSlot);
 }
 
 }  // namespace taskloop::internal

@@ -67,9 +67,9 @@ TEST_F(Allocation, TheLoopsOwnTasksAndTimersNeedNone) {
     loop.Execute([] {}).IgnoreError();
     loop.Schedule(ZeroDuration(), [] {});
   };
-  ToPostAndRun(2000, post_more);
+  ToPostAndRun(10'000, post_more);
 
-  EXPECT_EQ(ToPostAndRun(1000, post_more), 0);
+  EXPECT_EQ(ToPostAndRun(5000, post_more), 0);
 }
 
 TEST(SystemCalls, ABusyLoopCostsItsProducersNone) {

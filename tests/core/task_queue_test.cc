@@ -1,9 +1,12 @@
 #include "core/task_queue.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <random>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -21,6 +24,8 @@ Pushed PushTo(TaskQueue& queue, LoopTask task, size_t limit = TaskQueue::kNoLimi
   claim.Fill(std::move(task));
   return Pushed::kYes;
 }
+
+void PushOwn(TaskQueue& queue, auto task) { queue.ClaimOwn(sizeof(task)).Fill(std::move(task)); }
 
 // Runs `produce(number)` on more threads than there are cores, and consumes until they end.
 template <typename F>
@@ -68,7 +73,7 @@ TEST(TaskQueue, BothLanesMakeOneOrder) {
   const auto push_own = [&](int id) {
     const std::lock_guard lock(mutex);
     model.push_back(id);
-    queue.ClaimOwn().Fill([&ran, id] { ran.push_back(id); });
+    PushOwn(queue, [&ran, id] { ran.push_back(id); });
   };
 
   ProduceAndConsume(queue, [&](int producer) {
@@ -83,6 +88,28 @@ TEST(TaskQueue, BothLanesMakeOneOrder) {
   });
 
   EXPECT_EQ(ran, model);
+}
+
+TEST(TaskQueue, OwnTasksOfEverySizeKeepTheirBytes) {
+  TaskQueue queue;
+  std::mt19937 random(1);
+  static std::string ran;
+  std::string model;
+  const auto push = [&]<size_t Size>(std::array<char, Size> bytes) {
+    for (char& byte : bytes) model += byte = static_cast<char>(random());
+    PushOwn(queue, [bytes] { ran.append(bytes.data(), Size); });
+  };
+
+  ran.clear();
+  for (int i = 0; i < 30'000; ++i) {
+    if (random() % 2 == 0) push(std::array<char, 1>());
+    if (random() % 2 == 0) push(std::array<char, 17>());
+    if (random() % 2 == 0) push(std::array<char, LoopTask::kInlineBytes>());
+    if (random() % 2000 == 0) queue.Run(random() % (queue.size() + 1));
+  }
+  queue.RunQueued();
+
+  EXPECT_TRUE(ran == model);
 }
 
 // Here the pushes overlap, so the model knows only which had ended before another began.
@@ -161,7 +188,7 @@ TEST(TaskQueue, DestroysWhatIsLeft) {
     TaskQueue queue;
     for (int i = 0; i < 3000; ++i) {
       PushTo(queue, [token] { FAIL(); });
-      queue.ClaimOwn().Fill([token] { FAIL(); });
+      PushOwn(queue, [token] { FAIL(); });
     }
   }
   EXPECT_EQ(token.use_count(), 1);

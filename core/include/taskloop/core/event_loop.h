@@ -151,8 +151,8 @@ class EventLoop {
 
   EventLoop(Options options, const ManualClock* clock);
 
-  // Grants nothing unless it is simple to.
-  internal::SlotClaim TryClaimSlot();
+  // For a callable of this size. Grants nothing unless it is simple to.
+  internal::SlotClaim TryClaimSlot(size_t bytes);
 
   const std::shared_ptr<internal::LoopBody> body_;
 };
@@ -160,7 +160,7 @@ class EventLoop {
 template <typename F>
   requires std::is_nothrow_constructible_v<LoopTask, F>
 absl::Status EventLoop::Execute(F&& task) {
-  const internal::SlotClaim claim = TryClaimSlot();
+  const internal::SlotClaim claim = TryClaimSlot(sizeof(std::decay_t<F>));
   if (!claim) return Execute(LoopTask(std::forward<F>(task)));
   claim.Fill(std::forward<F>(task));
   return absl::OkStatus();

@@ -11,6 +11,20 @@
 
 namespace taskloop {
 
+// Nothing in this namespace is for users.
+namespace internal {
+
+// What can be done with a callable whose type has been forgotten.
+struct TaskOperations {
+  void (*invoke)(void* callable);
+  void (*relocate)(void* from, void* to);
+  void (*destroy)(void* callable);  // Null if it would do nothing.
+};
+
+struct SlotClaim;
+
+}  // namespace internal
+
 // What a loop runs: any callable that takes no arguments, including a move-only one. Its result is
 // ignored. A callable of up to kInlineBytes that moves without throwing is held with no allocation.
 // An empty task, which is also what a move leaves behind, does nothing.
@@ -27,17 +41,18 @@ class LoopTask {
                                   std::is_nothrow_constructible_v<std::decay_t<F>, F>) {
     using Callable = std::decay_t<F>;
     if constexpr (kFitsInline<Callable>) {
-      Hold<Callable>(std::forward<F>(callable));
+      operations_ = Place(std::forward<F>(callable), storage_);
     } else {
-      Hold<Boxed<Callable>>(Boxed<Callable>{std::make_unique<Callable>(std::forward<F>(callable))});
+      operations_ =
+          Place(Boxed<Callable>{std::make_unique<Callable>(std::forward<F>(callable))}, storage_);
     }
   }
 
-  LoopTask(LoopTask&& other) noexcept { TakeFrom(other); }
+  LoopTask(LoopTask&& other) noexcept { operations_ = Place(std::move(other), storage_); }
   LoopTask& operator=(LoopTask&& other) noexcept {
     if (this != &other) {
       Reset();
-      TakeFrom(other);
+      operations_ = Place(std::move(other), storage_);
     }
     return *this;
   }
@@ -57,11 +72,8 @@ class LoopTask {
   }
 
  private:
-  struct Operations {
-    void (*invoke)(void* callable);
-    void (*relocate)(void* from, void* to);
-    void (*destroy)(void* callable);  // Null if it would do nothing.
-  };
+  friend struct internal::SlotClaim;
+  using Operations = internal::TaskOperations;
 
   template <typename F>
   struct Boxed {
@@ -91,30 +103,30 @@ class LoopTask {
       Invoke<F>, Relocate<F>, std::is_trivially_destructible_v<F> ? nullptr : Destroy<F>};
   static constexpr Operations kEmpty = {[](void*) {}, [](void*, void*) {}, nullptr};
 
-  template <typename F, typename From>
-  void Hold(From&& callable) {
-    new (storage_) F(std::forward<From>(callable));
-    operations_ = &kOperationsOf<F>;
+  // Each puts a callable at `place`, and returns its operations.
+  template <typename F>
+  static const Operations* Place(F&& callable, void* place) {
+    new (place) std::decay_t<F>(std::forward<F>(callable));
+    return &kOperationsOf<std::decay_t<F>>;
   }
-
-  void TakeFrom(LoopTask& other) {
-    operations_ = std::exchange(other.operations_, &kEmpty);
-    operations_->relocate(other.storage_, storage_);
+  static const Operations* Place(LoopTask&& task, void* place) {
+    const Operations* operations = std::exchange(task.operations_, &kEmpty);
+    operations->relocate(task.storage_, place);
+    return operations;
   }
 
   const Operations* operations_ = &kEmpty;
   alignas(void*) std::byte storage_[kInlineBytes];
 };
 
-// Nothing in this namespace is for users.
 namespace internal {
 
-// The place of one task in a loop's queue. It is one cache line.
-struct alignas(64) TaskSlot {
-  LoopTask* task() { return reinterpret_cast<LoopTask*>(storage); }
+// The place of one task in a loop's queue. The callable lies right behind it.
+struct TaskSlot {
+  void* callable() { return this + 1; }
 
-  alignas(LoopTask) std::byte storage[sizeof(LoopTask)];
-  std::atomic<uint64_t> sequence = 0;
+  uint64_t mark;  // Written last, and atomically. Its meaning is up to the queue.
+  const TaskOperations* operations;
 };
 
 // The right, and the duty, to fill a slot. It is false if none was granted.
@@ -123,12 +135,12 @@ struct SlotClaim {
 
   template <typename F>
   void Fill(F&& task) const noexcept {
-    new (slot->storage) LoopTask(std::forward<F>(task));
-    slot->sequence.store(sequence, std::memory_order_release);
+    slot->operations = LoopTask::Place(std::forward<F>(task), slot->callable());
+    std::atomic_ref(slot->mark).store(mark, std::memory_order_release);
   }
 
   TaskSlot* slot = nullptr;
-  uint64_t sequence = 0;
+  uint64_t mark = 0;
 };
 
 }  // namespace internal
