@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <map>
 #include <utility>
 #include <vector>
@@ -13,14 +14,40 @@ namespace {
 
 constexpr size_t kIdsInOneTask = 1000;
 
-// A message costs both sides about a quarter of what a small command does, so while this many are
-// still awaited, ends are gathered for a moment.
-constexpr size_t kManyAwaited = 100;
-constexpr absl::Duration kGatherTime = absl::Milliseconds(20);
+// To tell of one end costs both sides about a quarter of what a small command does. So while many
+// are still awaited, this gathers them for a moment. It lives on the loop of their queue.
+class EndGatherer final : public EndWatcher, public std::enable_shared_from_this<EndGatherer> {
+ public:
+  using Forward = std::function<void(std::vector<ExecutionId>)>;
+
+  EndGatherer(EventLoop& loop, size_t awaited, std::function<bool()> closed, Forward forward)
+      : loop_(loop), awaited_(awaited), closed_(std::move(closed)), forward_(std::move(forward)) {}
+
+  bool closed() const override { return closed_(); }
+
+  void OnEnded(ExecutionId id) override {
+    gathered_.push_back(id);
+    if (--awaited_ < kManyAwaited) return Flush();
+    if (gathered_.size() > 1) return;
+    loop_.Schedule(kGatherTime, [self = shared_from_this()] { self->Flush(); });
+  }
+
+ private:
+  static constexpr size_t kManyAwaited = 20;
+  static constexpr absl::Duration kGatherTime = absl::Milliseconds(50);
+
+  void Flush() { forward_(std::exchange(gathered_, {})); }
+
+  EventLoop& loop_;
+  size_t awaited_;
+  const std::function<bool()> closed_;
+  const Forward forward_;
+  std::vector<ExecutionId> gathered_;
+};
 
 // Remembers only which executions have ended, and reads their statuses as its client takes them.
 // It lives on the control loop.
-class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> {
+class Wait : public std::enable_shared_from_this<Wait> {
  public:
   Wait(Engine& engine, Caller caller, std::vector<ExecutionId> ids,
        std::shared_ptr<Sink<v1::WaitAllResponse>> sink)
@@ -28,11 +55,11 @@ class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> 
     for (const ExecutionId id : ids_) unsent_.emplace(id, engine.Keep(id));
   }
 
-  bool closed() const override { return sink_->closed(); }
-
-  void OnEnded(ExecutionId id) override {
-    Post(engine_.control_loop(), [self = shared_from_this(), id] {
-      self->ended_.push_back(id);
+  // These two are for any thread.
+  bool closed() const { return sink_->closed(); }
+  void OnEnded(std::vector<ExecutionId> ids) {
+    Post(engine_.control_loop(), [self = shared_from_this(), ids = std::move(ids)] {
+      self->ended_.insert(self->ended_.end(), ids.begin(), ids.end());
       self->SendWhenDrained();
     });
   }
@@ -62,7 +89,10 @@ class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> 
     }
     for (auto& [queue, group] : unfinished) {
       engine_.PostTo(queue, [self = shared_from_this(), group = std::move(group)](Shard& shard) {
-        for (const Location& location : group) shard.AwaitEnd(location, self);
+        const auto gatherer = std::make_shared<EndGatherer>(shard.loop(), group.size(),
+                                                            std::bind_front(&Wait::closed, self),
+                                                            std::bind_front(&Wait::OnEnded, self));
+        for (const Location& location : group) shard.AwaitEnd(location, gatherer);
       });
     }
     SendWhenDrained();
@@ -112,13 +142,8 @@ class Wait final : public EndWatcher, public std::enable_shared_from_this<Wait> 
     }
     sink_->SendValue(*std::move(page));
     if (unsent_.empty()) return sink_->Finish(absl::OkStatus());
-    const bool gathers =
-        unsent_.size() - ended_.size() >= kManyAwaited && ended_.size() < kManyAwaited;
-    engine_.control_loop().Schedule(gathers ? kGatherTime : absl::ZeroDuration(),
-                                    [self = shared_from_this()] {
-                                      self->is_sending_ = false;
-                                      self->SendWhenDrained();
-                                    });
+    is_sending_ = false;
+    SendWhenDrained();
   }
 
   Engine& engine_;
