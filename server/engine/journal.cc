@@ -3,7 +3,7 @@
 namespace taskloop::server {
 namespace {
 
-constexpr size_t kOutputInOneBatch = 1024 * 1024;
+constexpr size_t kOutputInOneBatch = 256 * 1024;  // Every other queue waits while it is written.
 constexpr size_t kLargestChunk = 256 * 1024;
 constexpr size_t kCostOfChunk = 256;  // So that a flood of tiny chunks fills a batch too.
 constexpr absl::Duration kCommitRetryDelay = absl::Milliseconds(250);

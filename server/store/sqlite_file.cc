@@ -109,11 +109,13 @@ constexpr const char* kSettings = R"sql(
   PRAGMA synchronous = FULL;
   PRAGMA secure_delete = OFF;
   PRAGMA cache_size = -8192;
-  PRAGMA wal_autocheckpoint = 1024;  -- Commits wait for a checkpoint, so keep it short.
+  PRAGMA wal_autocheckpoint = 128;  -- Pages. Commits wait for a checkpoint, so keep it short.
   PRAGMA journal_size_limit = 67108864;
 )sql";
 
+// Each page that is written costs several system calls, so output and batches gain from large ones.
 absl::Status CreateTables(Connection& db) {
+  RETURN_IF_ERROR(db.RunScript("PRAGMA page_size = 16384"));
   return db.RunScript(fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {};"
                                   "COMMIT; PRAGMA journal_mode = WAL;",
                                   kTables, kApplicationId, kFormatVersion)
