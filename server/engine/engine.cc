@@ -67,7 +67,7 @@ absl::Status Engine::Restore() {
   ASSIGN_OR_RETURN(Inventory inventory, store.ReadInventory());
   last_id_ = inventory.last_id;
   for (StoredQueue& queue : inventory.queues) {
-    Shard& shard = *shards_[ShardIndex(queue.config.name())];
+    Shard& shard = *shards_[placement_.ShardOf(queue.config.name())];
     shard.Restore(std::move(queue));
   }
   for (StoredSchedule& schedule : inventory.schedules) scheduler_->Restore(std::move(schedule));
@@ -78,7 +78,7 @@ absl::Status Engine::Restore() {
     ++unfinished;
     if (!execution.schedule.empty()) scheduler_->RestoreExecution(execution);
     if (!execution.after.empty()) return dependants.push_back(std::move(execution));
-    Shard& shard = *shards_[ShardIndex(execution.queue)];
+    Shard& shard = *shards_[placement_.ShardOf(execution.queue)];
     shard.Restore(std::move(execution), {});
   }));
   ASSIGN_OR_RETURN(const auto locations, LocateDependencies(store, dependants));
@@ -87,7 +87,7 @@ absl::Status Engine::Restore() {
     for (const ExecutionId id : dependant.after) {
       if (const Location& location = locations.at(id); location.found()) after.push_back(location);
     }
-    Shard& shard = *shards_[ShardIndex(dependant.queue)];
+    Shard& shard = *shards_[placement_.ShardOf(dependant.queue)];
     shard.Restore(std::move(dependant), std::move(after));
   }
   RETURN_IF_ERROR(scheduler_->Reconcile(store));

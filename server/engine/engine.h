@@ -15,6 +15,7 @@
 #include "server/engine/gate.h"
 #include "server/engine/local_slots.h"
 #include "server/engine/pins.h"
+#include "server/engine/placement.h"
 #include "server/engine/store_thread.h"
 #include "server/engine/wall_clock.h"
 
@@ -73,7 +74,7 @@ class Engine {
   // A queue lives on one shard for life. Calls `use(shard)` on that shard's loop.
   template <typename Use>
   void PostTo(const std::string& queue, Use use) {
-    const size_t index = ShardIndex(queue);
+    const size_t index = placement_.ShardOf(queue);
     Post(*environment_.queue_loops[index],
          [&shard = *shards_[index], use = std::move(use)]() mutable { use(shard); });
   }
@@ -107,10 +108,6 @@ class Engine {
   Shutdown& shutdown() { return *shutdown_; }
 
  private:
-  size_t ShardIndex(const std::string& queue) const {
-    return std::hash<std::string>()(queue) % shards_.size();
-  }
-
   const Environment environment_;
   const Limits limits_;
   std::atomic<ExecutionId> last_id_ = 0;
@@ -119,6 +116,7 @@ class Engine {
   Committer committer_;
   SlotPool command_slots_;
   SlotPool http_slots_;
+  Placement placement_{environment_.queue_loops.size()};
   std::vector<std::unique_ptr<Shard>> shards_;
   std::unique_ptr<Scheduler> scheduler_;
   std::unique_ptr<Retention> retention_;
