@@ -3,9 +3,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -39,6 +41,11 @@ inline double SecondsBetween(Clock::time_point start, Clock::time_point end) {
 }
 inline double SecondsSince(Clock::time_point start) { return SecondsBetween(start, Clock::now()); }
 
+inline void InParallel(int count, const std::function<void(int)>& work) {
+  std::vector<std::jthread> threads(count);
+  for (int i = 0; i < count; ++i) threads[i] = std::jthread(work, i);
+}
+
 // A run that went wrong has no result, so these end the program, from any thread.
 void Require(bool condition, std::string_view failure);
 void Must(const absl::Status& status);
@@ -65,5 +72,7 @@ void DueSchedules(const Options& options);
 void BeanstalkFill(const Options& options);
 void BeanstalkThroughput(const Options& options);
 void BeanstalkLatency(const Options& options);
+
+void BareCommands(const Options& options);
 
 }  // namespace taskloop::load

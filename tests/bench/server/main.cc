@@ -17,6 +17,7 @@
 //   due-schedules   Times --tasks schedules that are due in the same second.
 //   beanstalk-throughput, beanstalk-fill, beanstalk-latency
 //                   The same work for the beanstalkd on --port of this machine.
+//   bare-commands   With no server, runs /bin/true --tasks times in --slots, each after a sync.
 
 #include <algorithm>
 #include <cstdio>
@@ -92,7 +93,8 @@ int main(int argc, char** argv) {
       {"due-schedules", load::DueSchedules},
       {"beanstalk-throughput", load::BeanstalkThroughput},
       {"beanstalk-fill", load::BeanstalkFill},
-      {"beanstalk-latency", load::BeanstalkLatency}};
+      {"beanstalk-latency", load::BeanstalkLatency},
+      {"bare-commands", load::BareCommands}};
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const std::vector<char*> words = absl::ParseCommandLine(argc, argv);
   load::Require(words.size() == 2 && kinds.contains(words[1]),

@@ -21,11 +21,6 @@ namespace {
 constexpr int kSubmitters = 2;  // One call is on its way while the other is committed.
 constexpr int kSchedulers = 64;
 
-void InParallel(int count, const std::function<void(int)>& work) {
-  std::vector<std::jthread> threads(count);
-  for (int i = 0; i < count; ++i) threads[i] = std::jthread(work, i);
-}
-
 v1::Task NoOp() {
   v1::Task task;
   task.mutable_handler()->set_name("no-op");

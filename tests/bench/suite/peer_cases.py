@@ -78,26 +78,36 @@ def latency(lab: Lab) -> Iterator[Row]:
 
 
 def commands(lab: Lab) -> Iterator[Row]:
-    """/bin/true, four at once, beside xargs and GNU parallel"""
-    with lab.taskloop("--max-commands", 4) as server:
+    """/bin/true, four at once, beside xargs and GNU parallel, and what the syncs cost"""
+    with (lab.taskloop("--max-commands", 4) as server,
+          lab.taskloop("--max-commands", 4, parent="/dev/shm") as unsynced):
         batch = server.directory / "batch"
 
-        def rate(full_count: int, *command: object) -> Contestant:
+        def rate(sandbox: Sandbox, full_count: int, *command: object) -> Contestant:
             def run(share: float) -> float:
                 count = lab.size(full_count * share)
                 batch.write_text('{"command": {"argv": ["/bin/true"]}}\n' * count)
-                return count / server.seconds(*command)  # Each fails if one command does.
+                return count / sandbox.seconds(*command)  # Each fails if one command does.
             return run
 
-        ours, xargs, parallel = lab.in_turn(
-            rate(2000, server.cli, "batch", "--wait", "--jsonl", batch),
-            rate(2000, "xargs", "-a", batch, "-d", r"\n", "-I%", "-P4", "/bin/true"),
-            rate(400, "parallel", "-a", batch, "-N0", "-j4", "--ungroup", "/bin/true"))
+        submit = (server.cli, "batch", "--wait", "--jsonl", batch)
+        ours, xargs, bare, ours_unsynced, parallel = lab.in_turn(
+            rate(server, 2000, *submit),
+            rate(server, 2000, "xargs", "-a", batch, "-d", r"\n", "-I%", "-P4", "/bin/true"),
+            lambda share: server.load(
+                "bare-commands", tasks=lab.size(2000 * share), slots=4)[0]["per_second"],
+            rate(unsynced, 2000, *submit),
+            rate(server, 400, "parallel", "-a", batch, "-N0", "-j4", "--ungroup", "/bin/true"))
         submitted = lab.size(2000 * WARM_UP_SHARE) + lab.size(2000) * lab.repeats
-        require(server.count("succeeded", "default") == submitted, "not every command succeeded")
+        require(all(one.count("succeeded", "default") == submitted for one in (server, unsynced)),
+                "not every command succeeded")
     work = "`/bin/true`, four at once"
     yield BesidePeer(work, RATE, ours, "xargs", xargs, Target(1, 1.3))
     yield BesidePeer(work, RATE, ours, "GNU parallel", parallel)
+    for runner, rates in (("a bare loop that only syncs before each start", bare),
+                          ("taskloop in `/dev/shm`, where a sync is free", ours_unsynced)):
+        yield Figure(f"`/bin/true` beside xargs: {runner}", "×",
+                     [one / other for one, other in zip(rates, xargs)])
 
 
 def require_success_in_pueue(sandbox: Sandbox) -> None:
