@@ -117,6 +117,18 @@ def test_wait_all_answers_at_once_and_sends_each_end_once(server):
     assert list(pages) == []
 
 
+def test_wait_all_tells_of_early_ends_while_many_are_unfinished(server):
+    ids = add(server, *[HANDLED] * 50)
+    pages = call(server, "WaitAll", ids=ids)
+    next(pages)
+
+    for id in ids[:2]:
+        call(server, "Cancel", ids=[id])
+        assert [one.id for one in next(pages).executions] == [id]
+    call(server, "Cancel", ids=ids[2:])
+    assert sorted(one.id for page in pages for one in page.executions) == ids[2:]
+
+
 def changes_until(feed, last_id):
     seen = []
     while not seen or seen[-1].id != last_id or not seen[-1].HasField("end_time"):
