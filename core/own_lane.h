@@ -27,7 +27,8 @@ class OwnLane {
   // For a callable of this size, which is at most LoopTask::kInlineBytes.
   SlotClaim Claim(size_t bytes, uint64_t turn) {
     const size_t size = sizeof(TaskSlot) + (bytes + kGrain - 1) / kGrain * kGrain;
-    const SlotClaim claim = {new (tail_.place) TaskSlot, turn* kOneTurn + size};
+    const uint64_t mark = turn * kOneTurn + size;
+    const SlotClaim claim = {new (tail_.place) TaskSlot, mark};
     const bool has_room = tail_.Advance(size);
     added_.store(added() + 1, std::memory_order_release);
     return has_room ? claim : Grow(claim);

@@ -49,21 +49,23 @@ class SharedSync {
 };
 
 void RunTrue() {
-  std::array<int, 4> ends{};
-  Require(pipe2(&ends[0], O_CLOEXEC) == 0 && pipe2(&ends[2], O_CLOEXEC) == 0, "cannot make pipes");
+  std::array<int, 2> out{};
+  std::array<int, 2> err{};
+  Require(pipe2(out.data(), O_CLOEXEC) == 0 && pipe2(err.data(), O_CLOEXEC) == 0,
+          "cannot make pipes");
   // NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-*): posix_spawn is slower.
   const pid_t child = vfork();
   if (child == 0) {
     setsid();
-    dup2(ends[1], STDOUT_FILENO);
-    dup2(ends[3], STDERR_FILENO);
+    dup2(out[1], STDOUT_FILENO);
+    dup2(err[1], STDERR_FILENO);
     execl("/bin/true", "/bin/true", nullptr);
     _exit(1);
   }
   // NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*)
   int status = -1;
   Require(child > 0 && waitpid(child, &status, 0) == child && status == 0, "a command failed");
-  for (const int end : ends) close(end);
+  for (const int end : {out[0], out[1], err[0], err[1]}) close(end);
 }
 
 }  // namespace
