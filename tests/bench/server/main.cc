@@ -7,8 +7,8 @@
 //   throughput      Submits --tasks no-op tasks in batches while a worker completes as many. They
 //                   take turns on --keys keys. --watchers each follow a waiting execution, and
 //                   --feeds each follow the queue's cancellations.
-//   fill            Only submits them, which gives a later `throughput` a backlog.
-//   costs           Queues a --backlog, then times submitting, cancelling and starting --tasks.
+//   fill            Only submits them, which gives a later load a backlog.
+//   costs           Times submitting, cancelling and starting --tasks beside that backlog.
 //   clients         --clients connections each submit one task at a time, for --seconds.
 //   latency         From submit to the handler's start, one task at a time, for --seconds.
 //   after-idle      Makes one call in each round, after 1 to 3 s of silence chosen by --seed.
@@ -36,7 +36,6 @@
 ABSL_FLAG(std::string, queue, "load", "The queue to use");
 ABSL_FLAG(int64_t, tasks, 100'000, "Tasks or schedules in a round");
 ABSL_FLAG(int64_t, keys, 0, "Keys that the tasks take turns on; 0 for none");
-ABSL_FLAG(int64_t, backlog, 100'000, "Executions that stay queued");
 ABSL_FLAG(int, batch, 1000, "Tasks in one request");
 ABSL_FLAG(int, slots, 10'000, "Tasks that the worker holds at once");
 ABSL_FLAG(int, watchers, 0, "Open Watch streams");
@@ -102,7 +101,6 @@ int main(int argc, char** argv) {
   const load::Options options = {.queue = absl::GetFlag(FLAGS_queue),
                                  .tasks = absl::GetFlag(FLAGS_tasks),
                                  .keys = absl::GetFlag(FLAGS_keys),
-                                 .backlog = absl::GetFlag(FLAGS_backlog),
                                  .batch = absl::GetFlag(FLAGS_batch),
                                  .slots = absl::GetFlag(FLAGS_slots),
                                  .watchers = absl::GetFlag(FLAGS_watchers),

@@ -4,6 +4,7 @@
 #include <functional>
 #include <future>
 #include <latch>
+#include <numeric>
 #include <random>
 #include <thread>
 
@@ -223,9 +224,9 @@ void Throughput(const Options& options) {
 }
 
 void Costs(const Options& options) {
-  Require(options.backlog >= 4 * options.tasks, "--backlog must be at least 4 times --tasks");
   Target target(options);
-  std::vector<int64_t> ids = target.SubmitMany(options.backlog);
+  const int64_t backlog = target.Status().queued();
+  Require(backlog >= 4 * options.tasks, "first fill the queue with at least 4 times --tasks");
   // On one key, each start waits for a commit of its own.
   const int64_t starts = options.keys == 1 ? options.tasks / 20 + 1 : options.tasks;
   const auto micros_each = [](double seconds, int64_t count) {
@@ -233,15 +234,14 @@ void Costs(const Options& options) {
   };
   for (int round = 0; round < options.rounds; ++round) {
     Clock::time_point start = Clock::now();
-    const std::vector<int64_t> added = target.SubmitMany(options.tasks + starts);
+    const int64_t last = target.SubmitMany(options.tasks + starts).back();
     const double submitting = SecondsSince(start);
-    ids.insert(ids.end(), added.begin(), added.end());
 
-    const auto middle = ids.end() - options.backlog / 2 - options.tasks;
+    std::vector<int64_t> middle(options.tasks);  // With no other load, ids are consecutive.
+    std::iota(middle.begin(), middle.end(), last - backlog / 2 - options.tasks);
     start = Clock::now();
-    target.Cancel({middle, middle + options.tasks});
+    target.Cancel(middle);
     const double cancelling = SecondsSince(start);
-    ids.erase(middle, middle + options.tasks);
 
     const double starting = TimeCompleting(target, options, starts, [] {});
     Report({{"submit_us", micros_each(submitting, options.tasks + starts)},

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from .programs import Beanstalkd, Taskloop
 
 # Does this share of a run's work, and returns its figure.
 Contestant = Callable[[float], float]
+Figures = TypeVar("Figures")
 
 WARM_UP_SHARE = 0.2
 QUICK_SHARE = 0.02
@@ -26,15 +28,15 @@ class Lab:
     def seconds(self, full: float) -> float:
         return full / 5 if self.quick else full
 
-    def in_turn(self, *contestants: Contestant) -> list[list[float]]:
+    def in_turn(self, *contestants: Callable[[float], Figures]) -> list[list[Figures]]:
         self.warm_up(*contestants)
         return self.repeated(*contestants)
 
-    def warm_up(self, *contestants: Contestant) -> None:
+    def warm_up(self, *contestants: Callable[[float], object]) -> None:
         for contestant in contestants:
             contestant(WARM_UP_SHARE)
 
-    def repeated(self, *contestants: Contestant) -> list[list[float]]:
+    def repeated(self, *contestants: Callable[[float], Figures]) -> list[list[Figures]]:
         """Runs them one after another in each repeat, and returns each one's figures."""
         repeats = [[contestant(1) for contestant in contestants] for _ in range(self.repeats)]
         return [list(figures) for figures in zip(*repeats)]

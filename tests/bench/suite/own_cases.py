@@ -53,13 +53,14 @@ def features(lab: Lab) -> Iterator[Row]:
 
 def costs(lab: Lab) -> Iterator[Row]:
     """submitting, starting and cancelling with a small and a large backlog"""
-    def measure(backlog: int, keys: int) -> list[Round]:
-        with lab.taskloop() as server:
-            return server.load("costs", backlog=lab.size(backlog), keys=keys, slots=lab.size(1000),
-                               tasks=lab.size(10_000), rounds=lab.repeats + 1)[1:]
+    def filled(server: Taskloop, backlog: int, keys: int) -> Callable[[float], Round]:
+        server.load("fill", tasks=lab.size(backlog), keys=keys)
+        return lambda _: server.load(
+            "costs", tasks=lab.size(10_000), keys=keys, slots=lab.size(1000))[0]
 
     for title, keys in ("100,000 keys", lab.size(100_000)), ("one key", 1):
-        small, large = measure(100_000, keys), measure(1_000_000, keys)
+        with lab.taskloop() as one, lab.taskloop() as other:
+            small, large = lab.in_turn(filled(one, 100_000, keys), filled(other, 1_000_000, keys))
         for action in "Submit", "Start", "Cancel":
             name = f"{action.lower()}_us"
             yield BesideItself(f"{action} one, with 1,000,000 queued on {title}", "µs",
