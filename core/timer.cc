@@ -4,16 +4,16 @@
 
 namespace taskloop {
 
-Timer::Timer(const Timer& other) noexcept : entry_(other.entry_) {
-  if (entry_ != nullptr) entry_->queue->AddHandle(*entry_);
+Timer::Timer(const Timer& other) noexcept {
+  if (other.queue_ != nullptr) other.queue_->CopyHandle(other, *this);
 }
 
-void Timer::Release() { entry_->queue->DropHandle(*entry_); }
+void Timer::Release() { queue_->DropHandle(*this); }
 
-bool Timer::Cancel() { return entry_ != nullptr && entry_->queue->Cancel(*entry_); }
+bool Timer::Cancel() { return queue_ != nullptr && queue_->Cancel(*this); }
 
 Future<void> Timer::future() const {
-  if (entry_ != nullptr) return entry_->queue->FutureOf(*entry_);
+  if (queue_ != nullptr) return queue_->FutureOf(*this);
   Promise<void> nothing;
   nothing.Complete(absl::CancelledError("the timer is empty"));
   return nothing.future();

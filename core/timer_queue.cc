@@ -50,9 +50,15 @@ Timer TimerQueue::Refuse(absl::Status reason) {
   return timer;
 }
 
-bool TimerQueue::Cancel(TimerEntry& entry) {
+// The handle gives up its entry now, while that is in the cache, rather than when it is dropped.
+bool TimerQueue::Cancel(Timer& handle) {
+  Timer timer;  // It outlasts the lock, which its destructor takes.
   Lock lock(lock_);
+  if (handle.entry_ == nullptr) return false;
+  TimerEntry& entry = *handle.entry_;
   if (entry.phase == Phase::kPending) {
+    Attach(timer, nullptr);
+    std::swap(timer.entry_, handle.entry_);
     heap_.Erase(&entry);
     Finish(entry, absl::CancelledError(), lock);
     return true;
@@ -64,28 +70,31 @@ bool TimerQueue::Cancel(TimerEntry& entry) {
   return false;
 }
 
-Future<void> TimerQueue::FutureOf(TimerEntry& entry) {
+Future<void> TimerQueue::FutureOf(const Timer& handle) {
   const Lock lock(lock_);
-  if (entry.phase == Phase::kOver) {
+  TimerEntry* entry = handle.entry_;
+  if (entry == nullptr || entry->phase == Phase::kOver) {
     Promise<void> finished(loop_);
-    finished.Complete(entry.outcome);
+    finished.Complete(entry == nullptr ? absl::CancelledError() : entry->outcome);
     return finished.future();
   }
-  if (entry.promise == nullptr) entry.promise = std::make_unique<Promise<void>>(loop_);
-  return entry.promise->future();
+  if (entry->promise == nullptr) entry->promise = std::make_unique<Promise<void>>(loop_);
+  return entry->promise->future();
 }
 
-void TimerQueue::AddHandle(TimerEntry& entry) {
+void TimerQueue::CopyHandle(const Timer& handle, Timer& empty) {
   const Lock lock(lock_);
-  ++entry.handles;
+  Attach(empty, handle.entry_);
 }
 
-void TimerQueue::DropHandle(TimerEntry& entry) {
+void TimerQueue::DropHandle(const Timer& handle) {
   std::shared_ptr<TimerQueue> self;  // It may destroy the queue, so it outlasts the lock.
   const Lock lock(lock_);
-  if (--entry.handles > 0 || entry.phase != Phase::kOver) return;
-  spares_.Give(std::unique_ptr<TimerEntry>(&entry));
-  if (--entries_in_use_ == 0) self = std::move(self_);
+  TimerEntry* entry = handle.entry_;
+  if (entry != nullptr && --entry->handles == 0 && entry->phase == Phase::kOver) {
+    spares_.Give(std::unique_ptr<TimerEntry>(entry));
+  }
+  if (--handles_ == 0) self = std::move(self_);
 }
 
 std::optional<TimePoint> TimerQueue::NextDeadline() const {
@@ -105,7 +114,7 @@ void TimerQueue::ShedSpares() {
 }
 
 bool TimerQueue::RunOneDue(TimePoint now, LoopClock clock) {
-  Timer timer;  // It outlasts the lock, which its destructor takes.
+  Timer timer;
   Lock lock(lock_);
   if (heap_.empty() || heap_.first_deadline() > now) return false;
   const TimePoint deadline = heap_.first_deadline();
@@ -142,6 +151,13 @@ Timer TimerQueue::NewTimer() {
   return NewTimerLocked();
 }
 
+inline void TimerQueue::Attach(Timer& empty, TimerEntry* entry) {
+  empty.queue_ = this;
+  empty.entry_ = entry;
+  if (entry != nullptr) ++entry->handles;
+  if (handles_++ == 0) self_ = shared_from_this();
+}
+
 inline void TimerQueue::Arm(TimerEntry& entry, TimePoint deadline) {
   entry.phase = Phase::kPending;
   heap_.Insert(&entry, deadline);
@@ -149,23 +165,19 @@ inline void TimerQueue::Arm(TimerEntry& entry, TimePoint deadline) {
 
 inline Timer TimerQueue::NewTimerLocked() {
   Timer timer;
-  timer.entry_ = spares_.Take().release();
-  timer.entry_->queue = this;
-  timer.entry_->handles = 1;
-  if (entries_in_use_++ == 0) self_ = shared_from_this();
+  Attach(timer, spares_.Take().release());
   return timer;
 }
 
-TimerEntry& TimerQueue::TakeFirst(Timer& handle) {
+TimerEntry& TimerQueue::TakeFirst(Timer& empty) {
   auto& entry = static_cast<TimerEntry&>(*heap_.first());
   heap_.Erase(&entry);
-  ++entry.handles;
-  handle.entry_ = &entry;
+  Attach(empty, &entry);
   return entry;
 }
 
-// The caller holds a handle, but the task may own it. So all that is needed leaves the entry before
-// the task is destroyed. Nobody else touches the task of an entry that is over.
+// The caller holds a handle of its own, since the task may own all the others. Nobody else touches
+// the task of an entry that is over.
 inline void TimerQueue::Finish(TimerEntry& entry, const absl::Status& outcome, Lock& lock) {
   entry.phase = Phase::kOver;
   entry.outcome = outcome;

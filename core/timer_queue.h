@@ -31,7 +31,6 @@ struct Repetition {
 struct TimerEntry : TimerHeap::Node {
   enum class Phase { kPending, kRunning, kCancelledWhileRunning, kOver };
 
-  TimerQueue* queue = nullptr;
   uint32_t handles = 0;
   Phase phase = Phase::kOver;  // It is in the heap exactly when pending.
   Repetition repetition;
@@ -41,8 +40,8 @@ struct TimerEntry : TimerHeap::Node {
 };
 
 // The timers of one loop. Any thread adds and cancels, so neither waits behind queued tasks. No
-// user's code runs under the lock, not even a move or a destructor. The queue lives while any entry
-// is in use, which lets handles outlive the loop.
+// user's code runs under the lock, not even a move or a destructor. The queue lives while it has
+// any handle, which lets them outlive the loop.
 class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
  public:
   explicit TimerQueue(std::weak_ptr<LoopBody> loop) : loop_(std::move(loop)) {}
@@ -53,11 +52,11 @@ class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
   // A timer that is already over, for this reason.
   Timer Refuse(absl::Status reason);
 
-  // For a handle of `entry`.
-  bool Cancel(TimerEntry& entry);
-  Future<void> FutureOf(TimerEntry& entry);
-  void AddHandle(TimerEntry& entry);
-  void DropHandle(TimerEntry& entry);
+  // For a handle of this queue.
+  bool Cancel(Timer& handle);
+  Future<void> FutureOf(const Timer& handle);
+  void CopyHandle(const Timer& handle, Timer& empty);
+  void DropHandle(const Timer& handle);
 
   std::optional<TimePoint> NextDeadline() const;
   size_t size() const;
@@ -72,19 +71,20 @@ class TimerQueue : public std::enable_shared_from_this<TimerQueue> {
   using Lock = std::unique_lock<SpinLock>;
 
   Timer NewTimer();
-  // These three are under the lock.
+  // These four are under the lock.
+  void Attach(Timer& empty, TimerEntry* entry);
   void Arm(TimerEntry& entry, TimePoint deadline);
   Timer NewTimerLocked();
-  // Takes the earliest out of the heap, and points an empty handle at it.
-  TimerEntry& TakeFirst(Timer& handle);
+  // Takes the earliest out of the heap, and attaches a handle to it.
+  TimerEntry& TakeFirst(Timer& empty);
   static void Finish(TimerEntry& entry, const absl::Status& outcome, Lock& lock);  // Unlocks.
 
   const std::weak_ptr<LoopBody> loop_;
   mutable SpinLock lock_;
   TimerHeap heap_;
   Spares<TimerEntry> spares_;
-  size_t entries_in_use_ = 0;
-  std::shared_ptr<TimerQueue> self_;  // Set while any is.
+  size_t handles_ = 0;
+  std::shared_ptr<TimerQueue> self_;  // Set while there is any.
   bool closed_ = false;
 };
 

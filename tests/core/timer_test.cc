@@ -4,6 +4,8 @@
 #include <memory>
 #include <random>
 #include <stdexcept>
+#include <thread>
+#include <vector>
 
 #include "core/timer_heap.h"
 #include "tests/core/captured_log.h"
@@ -134,6 +136,23 @@ TEST_F(Timers, CancelFreesTheTaskAtOnce) {
   EXPECT_FALSE(timer.Cancel());
 }
 
+TEST_F(Timers, NoHandleOfACancelledOneReachesTheNext) {
+  Timer timer = loop.Schedule(Seconds(1), Note("cancelled"));
+  Timer earlier_copy = timer;
+  EXPECT_TRUE(timer.Cancel());
+  Timer later_copy = timer;
+
+  for (Timer* handle : {&timer, &earlier_copy, &later_copy}) {
+    loop.Schedule(Seconds(1), Note("next"));
+    EXPECT_FALSE(handle->Cancel());
+    EXPECT_EQ(handle->future().Wait(), absl::CancelledError());
+    *handle = Timer();
+  }
+
+  RunFor(Seconds(1));
+  EXPECT_THAT(events, ElementsAre("next", "next", "next"));
+}
+
 TEST_F(Timers, CancelStopsOneThatIsDueInTheSameRound) {
   Timer second;
   loop.Schedule(Seconds(1), [&] { EXPECT_TRUE(second.Cancel()); });
@@ -219,6 +238,27 @@ TEST_P(ThreadedTimers, EitherFireOrAreCancelled) {
   }
   EXPECT_OK(previous.future().Wait());
   EXPECT_EQ(fired + cancelled, kTimers);
+}
+
+TEST_P(ThreadedTimers, ThreadsMayShareOneHandle) {
+  std::vector<Timer> timers(5000);
+  for (Timer& timer : timers) timer = loop.Schedule(absl::Hours(1), [] {});
+  std::atomic<size_t> cancelled = 0;
+  std::latch ready(2);
+  const auto cancel_all = [&] {
+    ready.arrive_and_wait();
+    for (Timer& timer : timers) {
+      const Future<void> outcome = Timer(timer).future();
+      if (timer.Cancel()) ++cancelled;
+      EXPECT_EQ(outcome.Wait().code(), StatusCode::kCancelled);
+    }
+  };
+
+  std::jthread other(cancel_all);
+  cancel_all();
+  other.join();
+
+  EXPECT_EQ(cancelled, timers.size());
 }
 
 TEST(TimerHeap, AgreesWithAMultimap) {

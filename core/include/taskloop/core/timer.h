@@ -17,13 +17,16 @@ class Timer {
  public:
   Timer() = default;
   Timer(const Timer& other) noexcept;
-  Timer(Timer&& other) noexcept : entry_(std::exchange(other.entry_, nullptr)) {}
+  Timer(Timer&& other) noexcept
+      : queue_(std::exchange(other.queue_, nullptr)),
+        entry_(std::exchange(other.entry_, nullptr)) {}
   Timer& operator=(Timer other) noexcept {
+    std::swap(queue_, other.queue_);
     std::swap(entry_, other.entry_);
     return *this;
   }
   ~Timer() {
-    if (entry_ != nullptr) Release();
+    if (queue_ != nullptr) Release();
   }
 
   // Stops the task from starting again, and destroys it at once, on this thread. A run that has
@@ -40,6 +43,8 @@ class Timer {
 
   void Release();
 
+  internal::TimerQueue* queue_ = nullptr;  // Null if the handle is empty.
+  // The queue's lock guards it. Null once Cancel() has taken the timer out of the queue.
   internal::TimerEntry* entry_ = nullptr;
 };
 
