@@ -36,13 +36,14 @@
 ABSL_FLAG(std::string, queue, "load", "The queue to use");
 ABSL_FLAG(int64_t, tasks, 100'000, "Tasks or schedules in a round");
 ABSL_FLAG(int64_t, keys, 0, "Keys that the tasks take turns on; 0 for none");
+ABSL_FLAG(int, priorities, 1, "Priorities that the tasks are spread over at random");
 ABSL_FLAG(int, batch, 1000, "Tasks in one request");
 ABSL_FLAG(int, slots, 10'000, "Tasks that the worker holds at once");
 ABSL_FLAG(int, watchers, 0, "Open Watch streams");
 ABSL_FLAG(int, feeds, 0, "Open WatchExecutions streams");
 ABSL_FLAG(int, clients, 64, "Connections");
 ABSL_FLAG(int, rounds, 1, "Times to measure");
-ABSL_FLAG(int, seed, 1, "Chooses the random pauses");
+ABSL_FLAG(int, seed, 1, "Chooses the random pauses and priorities");
 ABSL_FLAG(int, port, 0, "beanstalkd's port");
 ABSL_FLAG(double, seconds, 2, "Length of a round");
 // NOLINTEND
@@ -101,6 +102,7 @@ int main(int argc, char** argv) {
   const load::Options options = {.queue = absl::GetFlag(FLAGS_queue),
                                  .tasks = absl::GetFlag(FLAGS_tasks),
                                  .keys = absl::GetFlag(FLAGS_keys),
+                                 .priorities = absl::GetFlag(FLAGS_priorities),
                                  .batch = absl::GetFlag(FLAGS_batch),
                                  .slots = absl::GetFlag(FLAGS_slots),
                                  .watchers = absl::GetFlag(FLAGS_watchers),
@@ -110,7 +112,8 @@ int main(int argc, char** argv) {
                                  .seed = absl::GetFlag(FLAGS_seed),
                                  .port = absl::GetFlag(FLAGS_port),
                                  .seconds = absl::GetFlag(FLAGS_seconds)};
-  load::Require(options.tasks > 0 && options.batch > 0 && options.slots > 0 && options.seconds > 0,
-                "--tasks, --batch, --slots and --seconds must be positive");
+  load::Require(options.tasks > 0 && options.priorities > 0 && options.batch > 0 &&
+                    options.slots > 0 && options.seconds > 0,
+                "--tasks, --priorities, --batch, --slots and --seconds must be positive");
   kinds.at(words[1])(options);
 }

@@ -79,9 +79,12 @@ class Target {
   v1::SubmitBatchRequest BatchOf(int64_t size, const v1::Task& task) {
     v1::SubmitBatchRequest request;
     request.set_queue(name());
+    std::minstd_rand random(options_.seed + batches_++);
     for (int64_t i = 0; i < size; ++i) {
       v1::Task& added = *request.add_tasks() = task;
       if (options_.keys > 0) added.set_key(fmt::format("key-{}", keyed_++ % options_.keys));
+      if (options_.priorities > 1)
+        added.set_priority(static_cast<int>(random() % options_.priorities));
     }
     return request;
   }
@@ -89,6 +92,7 @@ class Target {
   const Options& options_;
   const client::Client client_ = Must(client::Client::Connect());
   std::atomic<int64_t> keyed_ = 0;
+  std::atomic<int> batches_ = 0;
 };
 
 // A worker with one thread and a connection of its own, which drains when it is destroyed.

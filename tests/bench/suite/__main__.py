@@ -16,8 +16,8 @@ PROGRAMS = ("taskloopd", "taskloop", "server_load", "core_bench")
 CASES = {case.__name__: case for case in (
     peer_cases.loop, peer_cases.throughput, peer_cases.latency, peer_cases.commands,
     peer_cases.run, peer_cases.output, peer_cases.backlog, own_cases.history, own_cases.features,
-    own_cases.costs, own_cases.chain, own_cases.clients, own_cases.isolation, own_cases.schedules,
-    own_cases.wake)}
+    own_cases.priorities, own_cases.costs, own_cases.chain, own_cases.clients, own_cases.isolation,
+    own_cases.schedules, own_cases.wake)}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from itertools import pairwise
 from statistics import median
 
-from .lab import Lab
+from .lab import Contestant, Lab
 from .programs import Round, Taskloop, commits, free_port, require, wait_until
 from .rows import RATE, WITHIN_A_FIFTH, BesideItself, Figure, Row, at_most
 
@@ -49,6 +49,20 @@ def features(lab: Lab) -> Iterator[Row]:
     for title, rate in zip(variants, rates):
         yield BesideItself(f"Throughput with {title}", RATE, rate, "without", plain,
                            WITHIN_A_FIFTH)
+
+
+def priorities(lab: Lab) -> Iterator[Row]:
+    """throughput when a backlog runs out of the order in which it was stored"""
+    def spread_over(count: int) -> Contestant:
+        def measure(share: float) -> float:
+            with lab.taskloop() as server:
+                server.load("fill", tasks=lab.size(200_000 * share), priorities=count)
+                return lab.throughput(server)(share)
+        return measure
+
+    mixed, uniform = lab.in_turn(spread_over(100), spread_over(1))
+    yield BesideItself("Throughput with 200,000 queued on 100 priorities", RATE, mixed,
+                       "one priority", uniform)
 
 
 def costs(lab: Lab) -> Iterator[Row]:
