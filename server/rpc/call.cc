@@ -148,13 +148,12 @@ void Call::NoteReply() {
 // Sending
 
 void Call::Send(const google::protobuf::MessageLite& message, std::string heartbeat) {
-  if (!is_closed_) {
-    grpc::ByteBuffer bytes = Serialize(message);
-    const Lock lock(mutex_);
-    heartbeat_ = std::move(heartbeat);
-    QueueLocked(bytes);
-  }
-  NoteReply();
+  is_closed_ ? NoteReply() : Queue(Serialize(message), std::move(heartbeat));
+}
+
+void Call::Send(const std::string& serialized, std::string heartbeat) {
+  const grpc::Slice slice(serialized);
+  Queue({&slice, 1}, std::move(heartbeat));
 }
 
 void Call::SendLast(const google::protobuf::MessageLite& message) {
@@ -163,6 +162,15 @@ void Call::SendLast(const google::protobuf::MessageLite& message) {
     SetBacklogLocked(bytes.Length());
     unsent_.emplace_back().Swap(&bytes);
     StartWriteAndFinish(&unsent_.front(), {}, grpc::Status::OK);
+  }
+  NoteReply();
+}
+
+void Call::Queue(grpc::ByteBuffer message, std::string heartbeat) {
+  {
+    const Lock lock(mutex_);
+    heartbeat_ = std::move(heartbeat);
+    QueueLocked(message);
   }
   NoteReply();
 }

@@ -54,6 +54,7 @@ class Call final : public grpc::ServerGenericBidiReactor,
 
   // A stream that goes quiet is sent the last `heartbeat`.
   void Send(const google::protobuf::MessageLite& message, std::string heartbeat = {});
+  void Send(const std::string& serialized, std::string heartbeat);
   void SendLast(const google::protobuf::MessageLite& message);
   // These are as in Sink.
   void Finish(absl::Status status);
@@ -89,6 +90,7 @@ class Call final : public grpc::ServerGenericBidiReactor,
   void DeliverNothing();
   void NoteReply();
 
+  void Queue(grpc::ByteBuffer message, std::string heartbeat);
   void QueueLocked(grpc::ByteBuffer& message);  // Takes it.
   void SetBacklogLocked(size_t bytes);
   void Close(absl::Status status, Lock lock);

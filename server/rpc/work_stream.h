@@ -19,6 +19,14 @@ class WorkStream final : public Stream<v1::WorkResponse, WorkerStream>,
   WorkStream(const std::shared_ptr<Call>& call, const HostAllowList& allowed_hosts)
       : Stream(call), allowed_hosts_(allowed_hosts) {}
 
+  void SendSerialized(std::string response, int64_t acknowledged) override {
+    v1::WorkResponse rest;
+    rest.set_acknowledged(acknowledged);
+    std::string heartbeat = rest.SerializeAsString();
+    response += heartbeat;
+    call().Send(response, std::move(heartbeat));
+  }
+
   void Read(absl::AnyInvocable<void(std::optional<v1::WorkRequest>)> receive) override {
     call().Receive(request_, [self = shared_from_this(),
                               receive = std::move(receive)](bool has_request) mutable {

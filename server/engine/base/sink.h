@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <utility>
 
 #include <absl/status/status.h>
@@ -55,6 +56,8 @@ using EventSink = std::shared_ptr<Sink<v1::Event>>;
 
 class WorkerStream : public Sink<v1::WorkResponse> {
  public:
+  // Sends a response that lacks only `acknowledged`.
+  virtual void SendSerialized(std::string response, int64_t acknowledged) = 0;
   // Asks for one more request, which has been validated. None means that there will be no more.
   virtual void Read(absl::AnyInvocable<void(std::optional<v1::WorkRequest>)> receive) = 0;
 };

@@ -21,14 +21,17 @@ Change& Journal::Create(ExecutionId id, std::unique_ptr<NewExecution> row, bool 
   Change& change = Edit(id);
   open_.bytes += row->bytes();
   change.created = std::move(row);
-  if (may_merge) open_creations_[id] = open_.batch.changes.size() - 1;
+  if (may_merge)
+    open_creations_.try_emplace(open_creations_.end(), id, open_.batch.changes.size() - 1);
   return change;
 }
 
 Change& Journal::Edit(ExecutionId id) {
   std::vector<Change>& changes = open_batch().changes;
-  const auto creation = open_creations_.find(id);
-  if (creation != open_creations_.end()) return changes[creation->second];
+  if (!open_creations_.empty() && id >= open_creations_.begin()->first) {
+    const auto creation = open_creations_.find(id);
+    if (creation != open_creations_.end()) return changes[creation->second];
+  }
   Change& change = changes.emplace_back();
   change.id = id;
   open_.bytes += kBytesAroundEntry;

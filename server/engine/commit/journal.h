@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
@@ -94,9 +95,9 @@ class Journal {
   const Hooks hooks_;
 
   Page open_;
-  absl::flat_hash_map<ExecutionId, size_t> open_creations_;  // Indexes of changes.
-  absl::flat_hash_map<ExecutionId, size_t> open_outputs_;    // Each execution's latest chunk.
-  std::deque<Waiter> producers_;                             // Waiting for room.
+  absl::btree_map<ExecutionId, size_t> open_creations_;    // Indexes of changes.
+  absl::flat_hash_map<ExecutionId, size_t> open_outputs_;  // Each execution's latest chunk.
+  std::deque<Waiter> producers_;                           // Waiting for room.
   bool has_unsaved_ = false;
   bool is_hook_due_ = false;
 

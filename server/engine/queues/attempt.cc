@@ -27,7 +27,7 @@ RunResult Ended(v1::Attempt::Outcome outcome, const std::string& message) {
 
 }  // namespace
 
-Attempt::Attempt(Context& context, Listener& listener, Record& record, v1::Attempt summary,
+Attempt::Attempt(Context& context, Listener& listener, Record& record, v1::Attempt&& summary,
                  std::unique_ptr<Slot> slot)
     : context_(context),
       listener_(listener),
@@ -46,8 +46,8 @@ void Attempt::Launch(const Change& start) {
     return BeginUnlessStopped(std::move(task), start.read.traceparent);
   }
   // It cannot end before it has begun, so it is still there.
-  context_.gather(record_.id, [this, task, traceparent = start.read.traceparent](
-                                  absl::StatusOr<v1::Assignment> gathered) {
+  context_.gather(record_.id, [this, task = std::move(task), traceparent = start.read.traceparent](
+                                  absl::StatusOr<v1::Assignment> gathered) mutable {
     if (!gathered.ok()) {
       RunResult failure =
           Ended(v1::Attempt::OUTCOME_START_FAILED, std::string(gathered.status().message()));
@@ -58,11 +58,11 @@ void Attempt::Launch(const Change& start) {
     for (const auto& saved : gathered->checkpoints())
       checkpoints_.insert(absl::HashOf(saved.first));
     slot_->gathered = std::make_unique<v1::Assignment>(*std::move(gathered));
-    BeginUnlessStopped(task, traceparent);
+    BeginUnlessStopped(std::move(task), traceparent);
   });
 }
 
-void Attempt::BeginUnlessStopped(v1::Task task, const std::string& traceparent) {
+void Attempt::BeginUnlessStopped(v1::Task&& task, const std::string& traceparent) {
   if (record_.cancel_cause != 0) Cancel();
   if (summary_.outcome() != v1::Attempt::OUTCOME_UNSPECIFIED) {
     retry_ = task.retry();
@@ -83,7 +83,7 @@ void Attempt::Recover(UnfinishedExecution::Running running) {
   if (record_.cancel_cause != 0) Cancel();
 }
 
-void Attempt::Begin(v1::Task task, const std::string& traceparent, absl::Duration elapsed) {
+void Attempt::Begin(v1::Task&& task, const std::string& traceparent, absl::Duration elapsed) {
   INVARIANT(!is_launched_);
   is_launched_ = true;
   if (task.has_retry()) retry_ = task.retry();

@@ -34,7 +34,7 @@ class Attempt final : public SlotListener {
    public:
     virtual void OnProgress(AttemptId id, const v1::Progress& progress) = 0;
     virtual void OnCheckpoint(Record& record, v1::Checkpoint checkpoint) = 0;
-    virtual void OnAttemptEnd(Record& record, End end) = 0;  // It may destroy the attempt.
+    virtual void OnAttemptEnd(Record& record, End&& end) = 0;  // It may destroy the attempt.
 
    protected:
     ~Listener() = default;
@@ -49,7 +49,7 @@ class Attempt final : public SlotListener {
   };
 
   // `summary` has its number, worker and start time.
-  Attempt(Context& context, Listener& listener, Record& record, v1::Attempt summary,
+  Attempt(Context& context, Listener& listener, Record& record, v1::Attempt&& summary,
           std::unique_ptr<Slot> slot);
 
   // Called once the start is on disk. The attempt may end, and be destroyed, inside either.
@@ -78,8 +78,8 @@ class Attempt final : public SlotListener {
  private:
   AttemptId id() const { return {record_.id, summary_.number()}; }
 
-  void BeginUnlessStopped(v1::Task task, const std::string& traceparent);
-  void Begin(v1::Task task, const std::string& traceparent, absl::Duration elapsed);
+  void BeginUnlessStopped(v1::Task&& task, const std::string& traceparent);
+  void Begin(v1::Task&& task, const std::string& traceparent, absl::Duration elapsed);
   void TimeOutAfter(absl::Duration left, absl::Duration limit);
   void Stop(v1::Attempt::Outcome outcome, std::string reason, absl::Duration grace);
   // Unset if there is to be no other attempt.

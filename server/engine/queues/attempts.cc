@@ -6,7 +6,7 @@
 
 namespace taskloop::server {
 
-Attempt& Attempts::Add(Attempt::Listener& listener, Record& record, v1::Attempt summary,
+Attempt& Attempts::Add(Attempt::Listener& listener, Record& record, v1::Attempt&& summary,
                        std::unique_ptr<Slot> slot) {
   std::unique_ptr<Attempt>& attempt = attempts_.try_emplace(attempts_.end(), record.id)->second;
   INVARIANT(attempt == nullptr && record.phase == Phase::kRunning);

@@ -16,7 +16,7 @@ class Attempts {
  public:
   explicit Attempts(const Attempt::Context& context) : context_(context) {}
 
-  Attempt& Add(Attempt::Listener& listener, Record& record, v1::Attempt summary,
+  Attempt& Add(Attempt::Listener& listener, Record& record, v1::Attempt&& summary,
                std::unique_ptr<Slot> slot);
   Attempt* Find(ExecutionId id) const;
   void Remove(ExecutionId id) { attempts_.erase(id); }

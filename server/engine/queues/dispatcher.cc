@@ -10,6 +10,9 @@
 namespace taskloop::server {
 namespace {
 
+// More would keep the store and the workers waiting while the loop launches them.
+constexpr int kMostStartsAtOnce = 1000;
+
 std::string NeverFits(const Quantities& needs) {
   std::string text = "no machine that is connected could ever fit it: it needs";
   for (const auto& [name, amount] : needs)
@@ -70,9 +73,11 @@ int64_t Dispatcher::Dispatch(bool is_gate_open, int64_t budget) {
   const absl::Time now = context_.steady_clock.Now();
   const absl::Time wall_time = context_.clock.Stamp();
   int64_t started = 0;
+  int starts = 0;
+  const auto is_spent = [&] { return started >= budget || starts == kMostStartsAtOnce; };
   groups_.EndRests(now);
 
-  while (is_gate_open && started < budget && limits_.HasRoom(listener_.running())) {
+  while (is_gate_open && !is_spent() && limits_.HasRoom(listener_.running())) {
     Record* record = order_.First();
     if (record == nullptr) break;
     Lane& lane = record->lane();
@@ -100,13 +105,14 @@ int64_t Dispatcher::Dispatch(bool is_gate_open, int64_t budget) {
     limits_.NoteStart(now, wall_time);
     groups_.NoteStart(record->group(), now);
     started += bytes;
+    ++starts;
     listener_.Start(*record, std::move(slot), wall_time);
   }
 
   command_slots_->ReturnUnused();
   http_slots_->ReturnUnused();
   WakeAtRestEnd(now);
-  if (started >= budget) Wake();
+  if (is_spent()) Wake();
   return started;
 }
 

@@ -50,7 +50,7 @@ class Dispatcher {
   void OnLimitsChanged();
   void Withdraw(Record& record);  // Takes it out of the ready order.
 
-  // Stops once the tasks come to `budget` bytes. Returns how many they came to.
+  // Stops once the tasks are many, or come to `budget` bytes. Returns the bytes.
   int64_t Dispatch(bool is_gate_open, int64_t budget);
   // Whether it holds back an execution that only a rate limit keeps from starting.
   bool is_throttled() const;

@@ -71,12 +71,13 @@ Record& Queue::Accept(ExecutionId id, PreparedTask prepared, absl::Time now) {
   context_.hooks.changed();
 
   // A feed is owed every state. Any other watcher has yet to see the first, so it can be skipped.
-  const bool is_fed = context_.feeds.Wants({.state = v1::Execution::STATE_QUEUED,
-                                            .queue = name(),
-                                            .key = row.key,
-                                            .group = row.group,
-                                            .schedule = row.schedule,
-                                            .handler = HandlerOf(row.lane)});
+  const bool is_fed =
+      !context_.feeds.empty() && context_.feeds.Wants({.state = v1::Execution::STATE_QUEUED,
+                                                       .queue = name(),
+                                                       .key = row.key,
+                                                       .group = row.group,
+                                                       .schedule = row.schedule,
+                                                       .handler = HandlerOf(row.lane)});
   Change& creation = context_.journal.Create(id, std::move(prepared.row), /*may_merge=*/!is_fed);
   creation.due_time = record.due_time();
   creation.is_news = true;
@@ -192,7 +193,8 @@ void Queue::ResumeAttempt(Record& record, UnfinishedExecution::Running running) 
                .AwaitClaim({record.id, record.attempts}, lease,
                            running.output_size - running.attempt_offset, record.lane().needs);
   }
-  Attempt& attempt = context_.attempts.Add(*this, record, running.attempt, std::move(slot));
+  Attempt& attempt =
+      context_.attempts.Add(*this, record, v1::Attempt(running.attempt), std::move(slot));
   attempt.Recover(std::move(running));
 }
 
@@ -252,7 +254,7 @@ void Queue::OnProgress(AttemptId id, const v1::Progress& progress) {
   context_.watchers.PublishProgress(id, progress);
 }
 
-void Queue::OnAttemptEnd(Record& record, Attempt::End end) {
+void Queue::OnAttemptEnd(Record& record, Attempt::End&& end) {
   auto& [attempt, result, retry_delay, unused_attempts, suspension] = end;
   INVARIANT(record.phase == Phase::kRunning && attempt.number() == record.attempts);
   const absl::Time now = FromProto(attempt.end_time());
@@ -414,8 +416,10 @@ Change& Queue::Write(const Record& record, State state, bool is_news) {
   context_.hooks.changed();
   if (!is_news) return change;
 
-  spdlog::debug("execution {}: {} in queue {}", record.id, v1::Execution::State_Name(state),
-                name());
+  if (spdlog::should_log(spdlog::level::debug)) {
+    spdlog::debug("execution {}: {} in queue {}", record.id, v1::Execution::State_Name(state),
+                  name());
+  }
   if (record.has_schedule) {
     const ScheduleLink& schedule = schedules_[record.id];
     context_.journal.AfterCommit([&listener = context_.listener, schedule, id = record.id, state] {
@@ -424,7 +428,8 @@ Change& Queue::Write(const Record& record, State state, bool is_news) {
   }
   change.is_news = true;
   change.wants_status |=
-      context_.watchers.IsFollowed(record.id) || context_.feeds.Wants(SubjectOf(record, state));
+      context_.watchers.IsFollowed(record.id) ||
+      (!context_.feeds.empty() && context_.feeds.Wants(SubjectOf(record, state)));
   return change;
 }
 

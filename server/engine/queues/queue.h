@@ -128,7 +128,7 @@ class Queue final : public RecordOwner, private Dispatcher::Listener, private At
   void Start(Record& record, std::unique_ptr<Slot> slot, absl::Time now) override;
   void OnProgress(AttemptId id, const v1::Progress& progress) override;
   void OnCheckpoint(Record& record, v1::Checkpoint checkpoint) override;
-  void OnAttemptEnd(Record& record, Attempt::End end) override;
+  void OnAttemptEnd(Record& record, Attempt::End&& end) override;
 
   void NoteActive();
   // `row` is a NewExecution or an UnfinishedExecution.

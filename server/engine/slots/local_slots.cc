@@ -34,7 +34,7 @@ class LocalSlot final : public Slot {
     pool_.Release();
   }
 
-  void Begin(v1::Task task, const std::string& traceparent, SlotListener& listener) override {
+  void Begin(v1::Task&& task, const std::string& traceparent, SlotListener& listener) override {
     if (!traceparent.empty()) AddTraceparent(traceparent, task);
     if (task.has_command() && pool_.machine().has_gpus()) {
       (*task.mutable_command()->mutable_env())["CUDA_VISIBLE_DEVICES"] = gpus;

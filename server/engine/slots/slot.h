@@ -35,7 +35,7 @@ class Slot {
   virtual bool is_unheard() const { return false; }
 
   // Called once the start is on disk. The attempt may end, and destroy the slot, inside this call.
-  virtual void Begin(v1::Task task, const std::string& traceparent, SlotListener& listener) = 0;
+  virtual void Begin(v1::Task&& task, const std::string& traceparent, SlotListener& listener) = 0;
   // As in Run.
   virtual void Stop(absl::Duration grace, const std::string& reason) = 0;
   virtual void Abort() {}  // Also stops what Stop lets finish.

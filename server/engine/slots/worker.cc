@@ -14,7 +14,8 @@
 namespace taskloop::server {
 namespace {
 
-constexpr size_t kBytesAroundItem = 32;
+// The worker starts on these while the loop makes the next.
+constexpr int kAssignmentsInMessage = 500;
 // A wait for room this long means that the store has stalled, and that reports have piled up.
 constexpr std::chrono::milliseconds kLongWait(200);
 constexpr std::chrono::seconds kTimeToCatchUp(10);
@@ -66,7 +67,7 @@ void Worker::Connect(std::shared_ptr<WorkerStream> stream, v1::WorkRequest reque
   if (hello_.commands() && hello_.leave_running()) offered.emplace(kLeaveRunningCrew);
   lanes_.assign(offered.begin(), offered.end());
   listener_.OnOffer(*this);
-  Outbox(0);
+  AddToOutbox({});
   SettleClaims();
   Receive(std::move(request));
 }
@@ -191,7 +192,7 @@ void Worker::ApplyFrom(int next) {
   request_ = {};
 
   journal_.AfterCommit(WhileConnected([this, count = ++received_] {
-    if (std::exchange(acknowledged_, count) != count) Outbox(0);
+    if (std::exchange(acknowledged_, count) != count) AddToOutbox({});
   }));
   FinishIfDrained();
   auto receive = WhileConnected([this](auto request) { Receive(std::move(request)); });
@@ -271,45 +272,49 @@ void Worker::LeaveLanes() {
   lanes_.clear();
 }
 
-void Worker::SendAssignment(AttemptId id, v1::Task task, const std::string& traceparent) {
+void Worker::SendAssignment(WorkerSlot& slot, v1::Task&& task, const std::string& traceparent) {
   if (!stream_) return;
-  const std::unique_ptr<v1::Assignment> gathered = std::move(held_.at(id).slot->gathered);
-  const size_t bytes = task.ByteSizeLong() + (gathered ? gathered->ByteSizeLong() : 0);
-  if (bytes > 2 * kPageBytes) Flush();
-  v1::Assignment& assignment = *Outbox(bytes).add_assignments();
-  if (gathered) assignment = std::move(*gathered);
-  SetId(id, *assignment.mutable_id());
-  *assignment.mutable_task() = std::move(task);
+  v1::WorkResponse response;
+  v1::Assignment& assignment = *response.add_assignments();
+  if (slot.gathered) assignment = std::move(*std::exchange(slot.gathered, nullptr));
+  SetId(slot.id(), *assignment.mutable_id());
   if (!traceparent.empty()) assignment.set_traceparent(traceparent);
-  if (const auto& share = held_.at(id).share) {
-    assignment.mutable_gpus()->Add(share->gpus.begin(), share->gpus.end());
+  for (const absl::string_view gpu : absl::StrSplit(slot.gpus, ',', absl::SkipEmpty())) {
+    assignment.add_gpus(std::string(gpu));
   }
-  if (held_.size() == 1) Flush();  // It is idle, so it goes ahead of those who only watch.
+  assignment.unsafe_arena_set_allocated_task(&task);
+  AddToOutbox(response);
+  assignment.unsafe_arena_release_task();
+  // One that is idle goes ahead of those who only watch.
+  if (held_.size() == 1 || ++unsent_assignments_ >= kAssignmentsInMessage) Flush();
 }
 
 void Worker::SendStop(AttemptId id, const std::string& reason) {
   if (!stream_) return;
-  v1::Stop& stop = *Outbox(reason.size()).add_stops();
+  v1::WorkResponse response;
+  v1::Stop& stop = *response.add_stops();
   SetId(id, *stop.mutable_id());
   stop.set_reason(reason);
+  AddToOutbox(response);
 }
 
-// What one round has for the worker goes in one message.
-v1::WorkResponse& Worker::Outbox(size_t bytes_to_add) {
-  if (outbox_bytes_ >= kPageBytes) Flush();
+// What one round has for the worker goes in one message. Messages that follow each other on the
+// wire are read as one, so each part is serialized at once, while it is in the cache.
+void Worker::AddToOutbox(const v1::WorkResponse& part) {
+  const size_t size = part.ByteSizeLong();
+  if (outbox_ && outbox_->size() + size > kPageBytes) Flush();
   if (!outbox_) {
     outbox_.emplace();
     loop_.ExecuteAfterRound(WhileConnected([this] { Flush(); })).IgnoreError();
   }
-  outbox_bytes_ += bytes_to_add + kBytesAroundItem;
-  return *outbox_;
+  outbox_->resize(outbox_->size() + size);
+  part.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&*outbox_->end() - size));
 }
 
 void Worker::Flush() {
-  outbox_bytes_ = 0;
+  unsent_assignments_ = 0;
   if (!outbox_) return;
-  outbox_->set_acknowledged(acknowledged_);
-  stream_->SendValue(*std::exchange(outbox_, std::nullopt));
+  stream_->SendSerialized(*std::exchange(outbox_, std::nullopt), acknowledged_);
   if (stream_->room() > 0 || std::exchange(is_backlogged_, true)) return;
   auto resume = WhileConnected([this] {
     is_backlogged_ = false;

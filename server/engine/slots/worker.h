@@ -66,7 +66,7 @@ class Worker final : public WorkerSlot::Holder, public std::enable_shared_from_t
   };
 
   EventLoop& loop() const override { return loop_; }
-  void SendAssignment(AttemptId id, v1::Task task, const std::string& traceparent) override;
+  void SendAssignment(WorkerSlot& slot, v1::Task&& task, const std::string& traceparent) override;
   void SendStop(AttemptId id, const std::string& reason) override;
   void OnAbandoned(AttemptId id, bool has_begun) override;
 
@@ -89,7 +89,7 @@ class Worker final : public WorkerSlot::Holder, public std::enable_shared_from_t
                                 std::unique_ptr<Machine::Share> share);
   void AnnounceFreeSlot();
 
-  v1::WorkResponse& Outbox(size_t bytes_to_add);
+  void AddToOutbox(const v1::WorkResponse& part);
   void Flush();
 
   EventLoop& loop_;
@@ -112,8 +112,8 @@ class Worker final : public WorkerSlot::Holder, public std::enable_shared_from_t
   bool is_draining_ = false;
   bool is_backlogged_ = false;
   bool is_dismissed_ = false;
-  std::optional<v1::WorkResponse> outbox_;
-  size_t outbox_bytes_ = 0;
+  std::optional<std::string> outbox_;  // A serialized v1::WorkResponse.
+  int unsent_assignments_ = 0;
 };
 
 }  // namespace taskloop::server

@@ -61,11 +61,11 @@ std::string WorkerSlot::worker_name() const { return worker_->name(); }
 
 const Lease* WorkerSlot::lease() const { return worker_ != nullptr ? worker_->lease() : nullptr; }
 
-void WorkerSlot::Begin(v1::Task task, const std::string& traceparent, SlotListener& listener) {
+void WorkerSlot::Begin(v1::Task&& task, const std::string& traceparent, SlotListener& listener) {
   listener_ = &listener;
   is_command_ = task.has_command();
   if (worker_ == nullptr) return Lose(lost_message_, never_ran_);
-  if (!is_assigned_already_) worker_->SendAssignment(id_, std::move(task), traceparent);
+  if (!is_assigned_already_) worker_->SendAssignment(*this, std::move(task), traceparent);
 }
 
 void WorkerSlot::Stop(absl::Duration grace, const std::string& reason) {

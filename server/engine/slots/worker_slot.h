@@ -20,7 +20,8 @@ class WorkerSlot final : public Slot {
     virtual const std::string& name() const = 0;
     virtual const Lease* lease() const = 0;
     virtual bool is_behind() const = 0;  // The server is, in reading its reports.
-    virtual void SendAssignment(AttemptId id, v1::Task task, const std::string& traceparent) = 0;
+    virtual void SendAssignment(WorkerSlot& slot, v1::Task&& task,
+                                const std::string& traceparent) = 0;
     virtual void SendStop(AttemptId id, const std::string& reason) = 0;
     // The slot is being destroyed, though the worker has not let go of it.
     virtual void OnAbandoned(AttemptId id, bool has_begun) = 0;
@@ -36,7 +37,7 @@ class WorkerSlot final : public Slot {
   std::string worker_name() const override;
   const Lease* lease() const override;
   bool is_unheard() const override { return worker_ != nullptr && worker_->is_behind(); }
-  void Begin(v1::Task task, const std::string& traceparent, SlotListener& listener) override;
+  void Begin(v1::Task&& task, const std::string& traceparent, SlotListener& listener) override;
   void Stop(absl::Duration grace, const std::string& reason) override;
 
   // For the worker, which must first let go of the slot if this ends the attempt.
@@ -44,6 +45,7 @@ class WorkerSlot final : public Slot {
   void Lose(std::string message, bool never_ran);
   void Forget() { worker_ = nullptr; }  // The server is going, and the attempt stays as it is.
 
+  AttemptId id() const { return id_; }
   bool has_begun() const { return listener_ != nullptr; }
   const std::optional<std::string>& stop_reason() const { return stop_reason_; }
 

@@ -50,6 +50,7 @@ class Feeds {
  public:
   void Add(std::shared_ptr<Feed> feed);
 
+  bool empty() const { return index_.empty(); }
   // Whether the status of a change must be read. See Feed::MayMatch.
   bool Wants(const Subject& subject);
 

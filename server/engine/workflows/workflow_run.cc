@@ -42,7 +42,7 @@ void SetInput(const std::string& input, v1::Task& task) {
 
 }  // namespace
 
-void WorkflowRun::Begin(v1::Task /*task*/, const std::string& /*traceparent*/,
+void WorkflowRun::Begin(v1::Task&& /*task*/, const std::string& /*traceparent*/,
                         SlotListener& listener) {
   listener_ = &listener;
   context_.runs[record_.id] = this;

@@ -34,7 +34,7 @@ class WorkflowRun final : public Slot {
       : context_(context), queue_(queue), record_(record) {}
 
   bool is_stored() const override { return true; }
-  void Begin(v1::Task task, const std::string& traceparent, SlotListener& listener) override;
+  void Begin(v1::Task&& task, const std::string& traceparent, SlotListener& listener) override;
   void Stop(absl::Duration grace, const std::string& reason) override;
   void Abort() override { HaltFor(Halt::kAll, ""); }
 

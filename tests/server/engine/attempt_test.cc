@@ -11,7 +11,7 @@ namespace {
 using ::testing::ElementsAre;
 
 struct RecordingSlot final : Slot {
-  void Begin(v1::Task /*task*/, const std::string& /*traceparent*/,
+  void Begin(v1::Task&& /*task*/, const std::string& /*traceparent*/,
              SlotListener& /*listener*/) override {
     has_begun = true;
   }
@@ -35,7 +35,7 @@ class AttemptTest : public testing::Test, public OneLoop, private Attempt::Liste
     auto slot = std::make_unique<RecordingSlot>();
     slot_ = slot.get();
     Attempt::Listener& listener = *this;
-    attempt_.emplace(context_, listener, record_, summary, std::move(slot));
+    attempt_.emplace(context_, listener, record_, std::move(summary), std::move(slot));
     committed = [this](Batch& batch) {
       for (const Change& change : batch.changes) attempt_->Launch(change);
     };
@@ -61,7 +61,7 @@ class AttemptTest : public testing::Test, public OneLoop, private Attempt::Liste
  private:
   void OnProgress(AttemptId /*id*/, const v1::Progress& /*progress*/) override {}
   void OnCheckpoint(Record& /*record*/, v1::Checkpoint /*checkpoint*/) override {}
-  void OnAttemptEnd(Record& /*record*/, Attempt::End end) override {
+  void OnAttemptEnd(Record& /*record*/, Attempt::End&& end) override {
     ended_ = std::move(end.attempt);
     retry_delay_ = end.retry_delay;
   }

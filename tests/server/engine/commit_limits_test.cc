@@ -114,6 +114,19 @@ TEST_F(CommitLimitTest, TheDependantsOfOneEndTakeSeveralCommits) {
   EXPECT_EQ(CountIn(v1::Execution::STATE_CANCELLED), kMany + 1);
 }
 
+TEST_F(CommitLimitTest, ABacklogStartsInSeveralCommitsEvenWithoutCompany) {
+  SubmitMany(HandlerTask("job", {.millis = 100}));
+  v1::Hello hello;
+  hello.set_slots(kMany);
+  SimulatedWorker worker(sim_, hello);
+
+  worker.Connect();
+  sim_.RunFor(absl::Milliseconds(50));
+
+  EXPECT_LT(most_, kMany / 2);
+  EXPECT_EQ(worker.holding(), kMany);
+}
+
 TEST_F(CommitLimitTest, AWorkersReportsWaitWhileTheStoreFailsAndAreThenAllSaved) {
   v1::Task task = HandlerTask("job", {.millis = 100});
   *task.mutable_timeout() = ToProto(absl::Milliseconds(400));  // It passes while they wait.

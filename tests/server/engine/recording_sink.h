@@ -3,8 +3,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
+
+#include <gtest/gtest.h>
 
 #include "server/engine/base/sink.h"
 
@@ -52,6 +55,18 @@ class RecordingSink : public Interface {
   std::stop_source gone_;
   bool is_stalled_ = false;
   std::vector<Action> waiting_;
+};
+
+class RecordingWorkerStream : public RecordingSink<v1::WorkResponse, WorkerStream> {
+ public:
+  using RecordingSink::RecordingSink;
+
+  void SendSerialized(std::string response, int64_t acknowledged) override {
+    v1::WorkResponse parsed;
+    ASSERT_TRUE(parsed.ParseFromString(response));
+    parsed.set_acknowledged(acknowledged);
+    SendValue(std::move(parsed));
+  }
 };
 
 }  // namespace taskloop::server

@@ -15,10 +15,10 @@ void Identify(AttemptId id, v1::AttemptId& message) {
 
 }  // namespace
 
-class SimulatedWorker::Stream final : public RecordingSink<v1::WorkResponse, WorkerStream> {
+class SimulatedWorker::Stream final : public RecordingWorkerStream {
  public:
   explicit Stream(const std::weak_ptr<void>& connection)
-      : RecordingSink(connection), server_(connection) {}
+      : RecordingWorkerStream(connection), server_(connection) {}
 
   // None hangs up.
   void Write(std::optional<v1::WorkRequest> request) {

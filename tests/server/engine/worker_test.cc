@@ -13,8 +13,8 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-struct ScriptedStream final : RecordingSink<v1::WorkResponse, WorkerStream> {
-  using RecordingSink::RecordingSink;
+struct ScriptedStream final : RecordingWorkerStream {
+  using RecordingWorkerStream::RecordingWorkerStream;
   void Read(absl::AnyInvocable<void(std::optional<v1::WorkRequest>)> reader) override {
     receive = std::move(reader);
   }
@@ -110,6 +110,34 @@ TEST_F(WorkerTest, WorkersTakeTurnsUntilTheirSlotsAreFull) {
   EXPECT_EQ(Assign().slot->worker_name(), "b");
   EXPECT_FALSE(workforce_.HasFreeSlot("job"));
   EXPECT_FALSE(workforce_.Serves("other"));
+}
+
+TEST_F(WorkerTest, TheAssignmentsAndStopsOfOneRoundArriveWholeInAFewMessages) {
+  constexpr int kMany = 1200;
+  Connect(Hello("a", kMany));
+  stream_->messages.clear();
+
+  Do([&] {
+    for (ExecutionId id = 1; id <= kMany; ++id) {
+      Job& job = jobs_.emplace_back();
+      job.slot = workforce_.TakeSlot("job", {id, 1});
+      job.slot->Begin(HandlerTask(std::to_string(id)), id == 2 ? "traced" : "", job);
+    }
+    jobs_.back().slot->Stop(absl::Seconds(1), "cancelled");
+  });
+
+  ExecutionId id = 0;
+  for (const v1::WorkResponse& message : stream_->messages) {
+    EXPECT_EQ(message.acknowledged(), 1);
+    for (const v1::Assignment& assignment : message.assignments()) {
+      ASSERT_EQ(assignment.id().execution_id(), ++id);
+      ASSERT_EQ(assignment.task().name(), std::to_string(id));
+      ASSERT_EQ(assignment.traceparent(), id == 2 ? "traced" : "");
+    }
+  }
+  EXPECT_EQ(id, kMany);
+  ASSERT_EQ(stream_->messages.size(), 4);  // The first goes alone, since the worker was idle.
+  EXPECT_EQ(stream_->messages.back().stops(0).id().execution_id(), kMany);
 }
 
 TEST_F(WorkerTest, ACompletionEndsTheAttemptAndAnnouncesItsSlot) {
