@@ -24,6 +24,12 @@ using Tasks = v1::TaskService::Stub;
 
 constexpr int kMostIdsInOneWait = 1'000'000;
 
+template <typename Stub>
+std::shared_ptr<Stub> StubOf(const Link& link) {
+  if constexpr (std::is_same_v<Stub, Tasks>) return link.tasks;
+  return std::make_shared<Stub>(link.channel);
+}
+
 template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> Call(Connection& connection,
                               grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
@@ -32,9 +38,9 @@ absl::StatusOr<Response> Call(Connection& connection,
   ASSIGN_OR_RETURN(const Link link, connection.Dial());
   grpc::ClientContext context;
   connection.Authorize(context);
-  Stub stub(link.channel);
+  const std::shared_ptr<Stub> stub = StubOf<Stub>(link);
   Response response;
-  RETURN_IF_ERROR(connection.Explain(link, (stub.*method)(&context, request, &response)));
+  RETURN_IF_ERROR(connection.Explain(link, (*stub.*method)(&context, request, &response)));
   return response;
 }
 
@@ -56,8 +62,8 @@ absl::Status ReadStream(Connection& connection, StreamMethod<Stub, Request, Mess
   ASSIGN_OR_RETURN(const Link link, connection.Dial());
   grpc::ClientContext context;
   connection.Authorize(context);
-  Stub stub(link.channel);
-  const auto reader = (stub.*method)(&context, request);
+  const std::shared_ptr<Stub> stub = StubOf<Stub>(link);
+  const auto reader = (*stub.*method)(&context, request);
   for (Message message; reader->Read(&message);) {
     connection.NoteReached();
     if (!keep_reading(message)) {

@@ -113,7 +113,8 @@ Link Connection::Open(const std::string& address) const {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return {address, grpc::CreateCustomChannel(address, credentials_, arguments)};
+  const auto channel = grpc::CreateCustomChannel(address, credentials_, arguments);
+  return {address, channel, v1::TaskService::NewStub(channel)};
 }
 
 absl::StatusOr<Link> Connection::Dial() {

@@ -15,12 +15,14 @@
 
 #include "client/endpoint.h"
 #include "taskloop/client/client.h"
+#include "taskloop/v1/task_service.grpc.pb.h"
 
 namespace taskloop::client {
 
 struct Link {
   std::string address;
   std::shared_ptr<grpc::Channel> channel;
+  std::shared_ptr<v1::TaskService::Stub> tasks;  // Making one registers each of its methods.
 };
 
 // Thread-safe. A channel that has failed is replaced, never waited for: it would refuse calls until

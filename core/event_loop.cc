@@ -86,6 +86,8 @@ Future<void> EventLoop::ShutdownGracefully(absl::Duration quiet_period, absl::Du
   return body_->ShutdownGracefully(quiet_period, timeout);
 }
 
+void EventLoop::ExpectTask(absl::Duration within) { body_->ExpectTask(within); }
+
 bool EventLoop::InEventLoop() const { return body_->InLoop(); }
 
 void EventLoop::AssertInEventLoop() const {

@@ -55,6 +55,11 @@ absl::Status LoopBody::ExecuteAfterRound(LoopTask& task) {
   return absl::OkStatus();
 }
 
+void LoopBody::ExpectTask(absl::Duration within) {
+  expects_task_until_ = After(Now(), within);
+  WakeIfAsleep();
+}
+
 Timer LoopBody::Schedule(absl::Duration delay, const Repetition& repetition, LoopTask& task) {
   if (repetition.kind != Repetition::kOnce && repetition.period < absl::Nanoseconds(1)) {
     return timers_->Refuse(absl::InvalidArgumentError(
@@ -141,10 +146,17 @@ void LoopBody::RunManualRound() {
 
 void LoopBody::WaitForWork() {
   // The first look keeps the mark off a busy loop, and the second closes the race.
-  const bool sleep = !HasWork() && tasks_.TrySleep() && !HasWork();
+  const auto is_idle = [this] { return !HasWork() && !IsExpectingTask(); };
+  const bool sleep = is_idle() && tasks_.TrySleep() && is_idle();
   if (sleep) ShedSpares();
+  if (IsExpectingTask() && !HasWork()) std::this_thread::yield();
   poller_->Wait(sleep ? NextDeadline().value_or(kNever) : kAtOnce);
   tasks_.ClearAsleep();
+}
+
+bool LoopBody::IsExpectingTask() const {
+  const TimePoint until = expects_task_until_;
+  return until != kAtOnce && Now() < until;
 }
 
 void LoopBody::ShedSpares() {
@@ -186,6 +198,7 @@ void LoopBody::RunDueTimers() {
 bool LoopBody::RunTasks() {
   size_t seen = tasks_.size();
   if (seen == 0) return false;
+  expects_task_until_.store(kAtOnce, std::memory_order_relaxed);
   const TimePoint stop = After(Now(), options_.time_budget);
   for (size_t ran = 0; seen > 0;) {
     const size_t batch = std::min(seen, kRunsPerBudgetCheck - ran % kRunsPerBudgetCheck);

@@ -45,6 +45,7 @@ class LoopBody {
     return launched_.load(std::memory_order_acquire) ? tasks_.TryClaimShared() : SlotClaim();
   }
   absl::Status ExecuteAfterRound(LoopTask& task);
+  void ExpectTask(absl::Duration within);
   Timer Schedule(absl::Duration delay, const Repetition& repetition, LoopTask& task);
   absl::Status AddShutdownHook(LoopTask& hook);
   Future<void> ShutdownGracefully(absl::Duration quiet_period, absl::Duration timeout);
@@ -90,6 +91,7 @@ class LoopBody {
 
   void RunUntilTerminated();
   void WaitForWork();
+  bool IsExpectingTask() const;
   void ShedSpares();
   void RunRound();
   void RunDueTimers();
@@ -115,6 +117,7 @@ class LoopBody {
 
   TaskQueue tasks_;
   TaskQueue tail_tasks_;
+  std::atomic<TimePoint> expects_task_until_ = kAtOnce;
   TaskList hooks_;
   TaskList last_listeners_;  // Those that come between the closing of `tasks_` and termination.
 

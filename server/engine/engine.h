@@ -63,6 +63,7 @@ class Engine final : private ExecutionListener {
   const Deliveries& deliveries() const { return deliveries_; }
   Holds& holds() const { return *holds_; }
   const Machine& machine() const { return *machine_; }
+  HeadStart& head_start() { return committer_.head_start(); }
   Gate& gate() { return gate_; }
   Deleter& deleter() { return deleter_; }
   Turns& retry_turns() { return retry_turns_; }

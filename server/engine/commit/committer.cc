@@ -65,6 +65,7 @@ void Committer::CommitInLoop(std::vector<Request> requests) {
   for (Request& request : requests) request.done(status);
   const absl::Duration time = absl::FromChrono(writer_.loop().Now() - start);
   if (status.ok()) quickest_ = std::min(quickest_ * 1.01 + absl::Microseconds(1), time);
+  head_start_.OnCommit(time);
   meter_(time);
 }
 

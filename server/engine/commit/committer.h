@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/engine/base/store_thread.h"
+#include "server/engine/commit/head_start.h"
 #include "server/engine/commit/store_health.h"
 
 namespace taskloop::server {
@@ -32,6 +33,7 @@ class Committer {
   void NoteActive(const void* queue);
   // About how many bytes a commit should take just now.
   size_t limit() const { return limit_; }
+  HeadStart& head_start() { return head_start_; }
 
  private:
   static constexpr size_t kLimitAlone = 4 * 1024 * 1024;
@@ -54,6 +56,7 @@ class Committer {
   const StoreThread writer_;
   StoreHealth& health_;
   const std::function<void(absl::Duration)> meter_;
+  HeadStart head_start_{writer_.loop()};
   std::atomic<const void*> last_active_ = nullptr;
   std::atomic<bool> has_company_ = false;  // Since the last commit.
   std::atomic<size_t> limit_ = kLimitAlone;

@@ -147,6 +147,7 @@ struct Admission::Candidate : Submission {
 
 void Admission::Submit(Submission submission) {
   context_.loop.AssertInEventLoop();
+  context_.journal.committer().head_start().OnSubmission(context_.loop);
   auto candidate = std::make_shared<Candidate>(Candidate{std::move(submission)});
   for (const PreparedTask& prepared : candidate->tasks) {
     const NewExecution& row = *prepared.row;

@@ -106,6 +106,10 @@ class EventLoop {
   // which follows without sleeping. The queue's limit does not apply.
   absl::Status ExecuteAfterRound(LoopTask task);
 
+  // Has the loop poll instead of sleeping, until its next task comes or `within` has passed. That
+  // spares the task the time of a wake-up, and uses a core unless another thread wants it.
+  void ExpectTask(absl::Duration within);
+
   // Execute, with a future for what the task returns or throws, or for its rejection. A task that
   // returns absl::Status gives Future<void>, and one that returns absl::StatusOr<T>, Future<T>.
   template <typename F>
