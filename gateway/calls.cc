@@ -1,12 +1,17 @@
 #include "gateway/calls.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
+#include <thread>
 #include <utility>
 #include <vector>
 
+#include <absl/functional/any_invocable.h>
 #include <absl/strings/ascii.h>
 #include <absl/time/clock.h>
+#include <grpc/grpc.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
@@ -35,11 +40,45 @@ std::string Flatten(const grpc::ByteBuffer& buffer) {
   return bytes;
 }
 
+// A second thread that polled the server's sockets would pass their events to the first.
+grpc_completion_queue* NewQueue(bool needs_network) {
+  const grpc_completion_queue_attributes attributes{
+      GRPC_CQ_CURRENT_VERSION, GRPC_CQ_NEXT,
+      needs_network ? GRPC_CQ_DEFAULT_POLLING : GRPC_CQ_NON_POLLING};
+  return grpc_completion_queue_create(grpc_completion_queue_factory_lookup(&attributes),
+                                      &attributes, nullptr);
+}
+
 }  // namespace
 
-// Its hold keeps gRPC from ending it between two reads. It owns itself until it has ended.
-class Calls::Call final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
-                          public std::enable_shared_from_this<Call> {
+// A completion queue, whose events are handled on the loop.
+class Calls::Events {
+ public:
+  using Handler = absl::AnyInvocable<void(bool ok)>;
+
+  Events(EventLoop& loop, bool needs_network) : loop_(loop), queue_(NewQueue(needs_network)) {}
+  ~Events() { queue_.Shutdown(); }
+
+  grpc::CompletionQueue* queue() { return &queue_; }
+  static void* Tag(Handler handler) { return new Handler(std::move(handler)); }
+
+ private:
+  void PassOn() {
+    pthread_setname_np(pthread_self(), "http-grpc");
+    void* tag = nullptr;
+    for (bool ok = false; queue_.Next(&tag, &ok);) {
+      std::unique_ptr<Handler> handler(static_cast<Handler*>(tag));
+      loop_.Execute([handler = std::move(handler), ok] { (*handler)(ok); }).IgnoreError();
+    }
+  }
+
+  EventLoop& loop_;
+  grpc::CompletionQueue queue_;
+  std::jthread thread_{[this] { PassOn(); }};
+};
+
+// It owns itself until it has ended.
+class Calls::Call final : public std::enable_shared_from_this<Call> {
  public:
   Call(Calls& calls, Outgoing outgoing, OnMessage on_message, OnEnd on_end)
       : calls_(calls),
@@ -65,16 +104,16 @@ class Calls::Call final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc:
     is_cancelled_ = true;
     if (!line_.channel) return;
     context_.TryCancel();
-    if (std::exchange(is_paused_, false)) RemoveHold();
+    if (std::exchange(is_paused_, false)) Finish();
   }
 
  private:
-  void InLoop(LoopTask task) { calls_.loop_.Execute(std::move(task)).IgnoreError(); }
-
   void Dial() {
     absl::StatusOr<Upstream::Line> line = absl::CancelledError();
     if (!is_cancelled_) line = calls_.upstream_.Dial(outgoing_.authorization);
-    InLoop([this, line = std::move(line)] { line.ok() ? Start(*line) : End(line.status()); });
+    calls_.loop_
+        .Execute([this, line = std::move(line)] { line.ok() ? Start(*line) : End(line.status()); })
+        .IgnoreError();
   }
 
   void Start(Upstream::Line line) {
@@ -82,31 +121,31 @@ class Calls::Call final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc:
     if (calls_.is_closed_) return End(absl::UnavailableError("the server has shut down"));
     line_ = std::move(line);
     if (!line_.authorization.empty()) context_.AddMetadata("authorization", line_.authorization);
-    grpc::GenericStub(line_.channel)
-        .PrepareBidiStreamingCall(&context_, outgoing_.method, {}, this);
-    request_ = Lend(std::move(outgoing_.request));
-    StartWriteLast(&request_, {});
-    StartRead(&message_);
-    AddHold();
-    StartCall();
+    context_.set_initial_metadata_corked(true);  // So it leaves with the request, and has no event.
+    stream_ = grpc::GenericStub(line_.channel)
+                  .PrepareCall(&context_, outgoing_.method, calls_.events_->queue());
+    stream_->StartCall(nullptr);
+    stream_->WriteLast(Lend(std::move(outgoing_.request)), {},
+                       Events::Tag([self = self_](bool) {}));
+    Read();
   }
 
-  void OnWriteDone(bool /*ok*/) override { request_.Clear(); }
+  void Read() {
+    stream_->Read(&message_, Events::Tag([this](bool ok) { OnReadDone(ok); }));
+  }
 
-  void OnReadDone(bool ok) override {
-    InLoop([this, ok] {
-      if (!ok || is_cancelled_) return RemoveHold();
-      is_paused_ = true;
-      std::string message = Flatten(message_);
-      message_.Clear();
-      on_message_(std::move(message), [self = self_] {
-        if (std::exchange(self->is_paused_, false)) self->StartRead(&self->message_);
-      });
+  void OnReadDone(bool ok) {
+    if (!ok || is_cancelled_) return Finish();
+    is_paused_ = true;
+    std::string message = Flatten(message_);
+    message_.Clear();
+    on_message_(std::move(message), [self = self_] {
+      if (std::exchange(self->is_paused_, false)) self->Read();
     });
   }
 
-  void OnDone(const grpc::Status& status) override {
-    InLoop([this, status] { End(Explain(status)); });
+  void Finish() {
+    stream_->Finish(&status_, Events::Tag([this](bool) { End(Explain(status_)); }));
   }
 
   // The client is told nothing of its own cancelling, so any other comes from the server's end.
@@ -131,11 +170,19 @@ class Calls::Call final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc:
   std::shared_ptr<Call> self_;
   Upstream::Line line_;  // Set once it has started.
   grpc::ClientContext context_;
-  grpc::ByteBuffer request_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   grpc::ByteBuffer message_;
+  grpc::Status status_;
   bool is_paused_ = false;
   std::atomic<bool> is_cancelled_ = false;
 };
+
+Calls::Calls(EventLoop& loop, Upstream& upstream)
+    : loop_(loop),
+      upstream_(upstream),
+      events_(std::make_unique<Events>(loop, !upstream.is_in_process())) {}
+
+Calls::~Calls() = default;
 
 void Calls::Follow(const Client& client, Outgoing call, OnMessage on_message, OnEnd on_end) {
   if (client->is_closed()) return;

@@ -30,7 +30,8 @@ class Calls {
   using OnMessage = std::function<void(std::string message, std::function<void()> read_on)>;
   using OnEnd = std::function<void(const absl::Status&)>;
 
-  Calls(EventLoop& loop, Upstream& upstream) : loop_(loop), upstream_(upstream) {}
+  Calls(EventLoop& loop, Upstream& upstream);
+  ~Calls();
 
   void Follow(const Client& client, Outgoing call, OnMessage on_message, OnEnd on_end);
   void Ask(const Client& client, Outgoing call,
@@ -42,9 +43,11 @@ class Calls {
 
  private:
   class Call;
+  class Events;
 
   EventLoop& loop_;
   Upstream& upstream_;
+  const std::unique_ptr<Events> events_;
   int open_ = 0;
   bool is_closed_ = false;
   EventLoop dial_loop_{

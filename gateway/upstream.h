@@ -26,6 +26,7 @@ class Upstream {
 
   virtual ~Upstream() = default;
 
+  virtual bool is_in_process() const { return false; }
   // Whether to read the request's body. The server judges the call itself. It must not block.
   virtual absl::Status Authenticate(std::string_view authorization) const = 0;
   // For one call that has been authenticated, or that has no authorization. It may block.

@@ -15,6 +15,8 @@ class InProcess final : public gateway::Upstream {
   InProcess(std::shared_ptr<grpc::Channel> channel, const Tokens& tokens)
       : channel_(std::move(channel)), tokens_(tokens) {}
 
+  bool is_in_process() const override { return true; }
+
   absl::Status Authenticate(std::string_view authorization) const override {
     return tokens_.Authenticate(authorization).status();
   }

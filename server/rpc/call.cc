@@ -29,15 +29,16 @@ grpc::Status ToGrpc(const absl::Status& status) {
 
 }  // namespace
 
-Call::Call(grpc::CallbackServerContext& context, Kind kind, OpenCalls& calls)
+Call::Call(Rpc& rpc, Kind kind, OpenCalls& calls)
     : kind_(kind),
       calls_(calls),
       budget_(calls.budget()),
       plan_(budget_.PlanFor(kind.load)),
-      context_(&context) {}
+      rpc_(&rpc) {}
 
 bool Call::Open(absl::StatusOr<Caller> caller) {
   self_ = shared_from_this();
+  rpc_->SetListener(*this);
   absl::Status admitted = caller.status();
   if (admitted.ok()) {
     caller_ = *std::move(caller);
@@ -50,7 +51,7 @@ bool Call::Open(absl::StatusOr<Caller> caller) {
 
 std::string Call::peer() {
   const Lock lock(mutex_);
-  return context_ == nullptr ? "" : context_->peer();
+  return rpc_ == nullptr ? "" : rpc_->context().peer();
 }
 
 // Receiving
@@ -73,7 +74,7 @@ void Call::Read() {
   }
   is_reading_ = true;
   reading_time_ = absl::ZeroDuration();
-  StartRead(&bytes_);
+  rpc_->Read(bytes_);
   lock.unlock();
   if (kind_.is_public) calls_.flood_guard().Watch(shared_from_this());
 }
@@ -161,7 +162,7 @@ void Call::SendLast(const google::protobuf::MessageLite& message) {
   if (const Lock lock(mutex_); !is_closed_.exchange(true)) {
     SetBacklogLocked(bytes.Length());
     unsent_.emplace_back().Swap(&bytes);
-    StartWriteAndFinish(&unsent_.front(), {}, grpc::Status::OK);
+    rpc_->WriteAndFinish(unsent_.front());
   }
   NoteReply();
 }
@@ -191,8 +192,8 @@ void Call::SetBacklogLocked(size_t bytes) {
 // Called whenever no write is in flight.
 void Call::ProceedLocked() {
   writing_time_ = absl::ZeroDuration();
-  if (!unsent_.empty()) return StartWrite(&unsent_.front());
-  if (is_closed_) grpc::ServerGenericBidiReactor::Finish(ToGrpc(status_));
+  if (!unsent_.empty()) return rpc_->Write(unsent_.front());
+  if (is_closed_) rpc_->Finish(ToGrpc(status_));
 }
 
 void Call::OnWriteDone(bool ok) {
@@ -281,7 +282,7 @@ void Call::Close(absl::Status status, Lock lock) {
 
 void Call::Cancel() {
   const Lock lock(mutex_);
-  if (context_ != nullptr) context_->TryCancel();
+  if (rpc_ != nullptr) rpc_->context().TryCancel();
 }
 
 void Call::OnCancel() {
@@ -298,7 +299,7 @@ void Call::OnDone() {
   Turn turn;
   {
     const Lock lock(mutex_);  // The thread that called Finish may still hold it.
-    context_ = nullptr;
+    rpc_ = nullptr;
     unsent_.clear();
     SetBacklogLocked(0);
     turn = std::move(first_turn_);
@@ -309,12 +310,12 @@ void Call::OnDone() {
 
 absl::Duration Call::Tick(absl::Duration elapsed) {
   const Lock lock(mutex_);
-  if (context_ == nullptr) return absl::ZeroDuration();
+  if (rpc_ == nullptr) return absl::ZeroDuration();
   reading_time_ += elapsed;
   quiet_time_ += elapsed;
   if (is_reading_ && !kind_.reads_stream && reading_time_ > kTimeToArrive &&
       (kind_.is_public || (plan_.longest_request > 0 && budget_.arriving().has_waiters()))) {
-    context_->TryCancel();
+    rpc_->context().TryCancel();
   }
   if (!unsent_.empty()) return writing_time_ += elapsed;
   if (kind_.sends_stream && !kind_.is_public && quiet_time_ >= kLongestQuiet) {

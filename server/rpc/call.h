@@ -9,11 +9,11 @@
 #include <vector>
 
 #include <google/protobuf/message.h>
-#include <grpcpp/generic/async_generic_service.h>
 
 #include "server/engine/base/permissions.h"
 #include "server/engine/base/sink.h"
 #include "server/rpc/budget.h"
+#include "server/rpc/switchboard.h"
 
 namespace taskloop::server {
 
@@ -24,8 +24,7 @@ class OpenCalls;
 //
 // gRPC's rules are kept here: one write is in flight at a time, Finish never overlaps a write,
 // Finish is owed even after a cancellation, and nothing follows it.
-class Call final : public grpc::ServerGenericBidiReactor,
-                   public std::enable_shared_from_this<Call> {
+class Call final : private Rpc::Listener, public std::enable_shared_from_this<Call> {
  public:
   struct Kind {
     Load load = Load::kLight;
@@ -37,7 +36,7 @@ class Call final : public grpc::ServerGenericBidiReactor,
   // Told whether a request came. If not, the client has sent its last or the call is closed.
   using Received = absl::AnyInvocable<void(bool)>;
 
-  Call(grpc::CallbackServerContext& context, Kind kind, OpenCalls& calls);
+  Call(Rpc& rpc, Kind kind, OpenCalls& calls);
 
   // Call it first. If `caller` is an error, or there are too many, it finishes and returns false.
   bool Open(absl::StatusOr<Caller> caller);
@@ -121,7 +120,7 @@ class Call final : public grpc::ServerGenericBidiReactor,
   google::protobuf::Message* request_ = nullptr;
 
   std::mutex mutex_;
-  grpc::CallbackServerContext* context_;  // Null once gRPC is done.
+  Rpc* rpc_;  // Null once gRPC is done.
   std::shared_ptr<Call> self_;
   Received received_;
   std::list<grpc::ByteBuffer> unsent_;  // The first is being written.

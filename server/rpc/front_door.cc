@@ -34,18 +34,19 @@ const google::protobuf::MethodDescriptor& FrontDoor::MethodOf(
   std::abort();
 }
 
-grpc::ServerGenericBidiReactor* FrontDoor::CreateReactor(
-    grpc::GenericCallbackServerContext* context) {
-  const auto found = methods_.find(context->method());
-  if (found == methods_.end()) return CallbackGenericService::CreateReactor(context);
+void FrontDoor::Receive(Rpc& rpc) {
+  const auto found = methods_.find(rpc.context().method());
+  if (found == methods_.end()) return rpc.Finish({grpc::UNIMPLEMENTED, ""});
   const Method& method = found->second;
-  const auto call = std::make_shared<Call>(*context, method.kind, calls_);
-  if (call->Open(Identify(*context, method.need))) method.start(call);
-  return call.get();
+  const auto call = std::make_shared<Call>(rpc, method.kind, calls_);
+  if (!call->Open(Identify(rpc.context(), method.need))) return;
+  if (method.kind.load == Load::kTask || method.kind.load == Load::kBatch) {
+    backend_.engine.head_start().OnCall();
+  }
+  method.start(call);
 }
 
-absl::StatusOr<Caller> FrontDoor::Identify(const grpc::CallbackServerContext& context,
-                                           Need need) const {
+absl::StatusOr<Caller> FrontDoor::Identify(const grpc::ServerContext& context, Need need) const {
   if (need == Need::kNoToken) return Caller{};
   const auto metadata = [&all = context.client_metadata()](const char* name) {
     const auto found = all.find(name);

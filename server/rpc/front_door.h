@@ -22,7 +22,7 @@ namespace taskloop::server {
 // budget, the validity of the request, and the function that serves it.
 //
 // A method is known by the type of its request. All are added before the first call.
-class FrontDoor final : public grpc::CallbackGenericService {
+class FrontDoor {
  public:
   using Start = std::function<void(const std::shared_ptr<Call>&)>;
 
@@ -30,6 +30,8 @@ class FrontDoor final : public grpc::CallbackGenericService {
 
   const Backend& backend() const { return backend_; }
   const std::vector<std::string>& services() const { return services_; }
+
+  void Receive(Rpc& rpc);  // A new call.
 
   // For a method that reads its requests itself.
   void Add(const google::protobuf::MethodDescriptor& method, Need need, Load load, Start start);
@@ -87,9 +89,7 @@ class FrontDoor final : public grpc::CallbackGenericService {
     });
   }
 
-  grpc::ServerGenericBidiReactor* CreateReactor(
-      grpc::GenericCallbackServerContext* context) override;
-  absl::StatusOr<Caller> Identify(const grpc::CallbackServerContext& context, Need need) const;
+  absl::StatusOr<Caller> Identify(const grpc::ServerContext& context, Need need) const;
 
   const Backend backend_;
   OpenCalls& calls_;

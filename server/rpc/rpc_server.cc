@@ -1,6 +1,7 @@
 #include "server/rpc/rpc_server.h"
 
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include <grpcpp/resource_quota.h>
@@ -13,9 +14,9 @@
 #include "common/net/listener.h"
 #include "common/status_macros.h"
 #include "server/rpc/health.h"
-#include "server/rpc/keep_awake.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/services.h"
+#include "server/rpc/switchboard.h"
 
 namespace taskloop::server {
 namespace {
@@ -77,13 +78,14 @@ class GrpcServer final : public RpcServer {
           grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
           CredentialsFor(address.starts_with(kUnixAddressPrefix) ? TlsFiles{} : tls));
     }
-    builder.RegisterCallbackGenericService(&door_);
+    switchboard_.emplace(builder, [this](Rpc& rpc) { door_.Receive(rpc); });
     server_ = builder.BuildAndStart();
-    return server_ ? absl::OkStatus() : absl::InternalError("cannot start gRPC");
+    if (!server_) return absl::InternalError("cannot start gRPC");
+    switchboard_->Start();
+    return absl::OkStatus();
   }
 
   void Open() override {
-    keep_awake_ = KeepAwake(*server_);
     for (const Port& port : ports_) {
       port.listener->Start(loop_, door_.backend().spare_descriptors,
                            [this, &acceptor = *port.acceptor](int listener, UniqueFd connection) {
@@ -104,10 +106,10 @@ class GrpcServer final : public RpcServer {
   void SetServing(bool serving) override { health_.SetServing(serving); }
 
   void Stop() override {
-    keep_awake_ = {};
     calls_.CloseStreams(kTimeToFlushStreams);
     for (const Port& port : ports_) port.listener->Close();
     server_->Shutdown(std::chrono::system_clock::now() + kTimeToSayGoodbye);
+    switchboard_->Join();
     for (EventLoop* loop : {&loop_, &request_loop_}) {
       loop->ShutdownGracefully(absl::ZeroDuration()).Wait().IgnoreError();
     }
@@ -128,8 +130,8 @@ class GrpcServer final : public RpcServer {
   FrontDoor door_;
   Health health_;
   std::vector<Port> ports_;
+  std::optional<Switchboard> switchboard_;
   std::unique_ptr<grpc::Server> server_;
-  std::jthread keep_awake_;
 };
 
 }  // namespace
