@@ -31,11 +31,26 @@ constexpr size_t kFullCallBytes = 14 * 1024 * 1024;  // One more task still fits
 constexpr int64_t kMostBatchFileBytes = 1 << 30;
 constexpr size_t kMostFailuresListed = 50;
 
+// The tasks of one call.
+struct Part {
+  v1::SubmitBatchRequest request;
+  size_t bytes = 0;
+
+  bool is_full() const {
+    return request.tasks_size() == kMostTasksInOneCall || bytes >= kFullCallBytes;
+  }
+  void Add(v1::Task& task) {
+    bytes += task.ByteSizeLong();
+    request.add_tasks()->Swap(&task);
+  }
+};
+
 struct Batch {
   std::string file;
   BatchOptions options;
   std::string text;
   std::vector<Line> lines;   // One for each task. They point into `text`.
+  Part first_part;           // Kept from the check, so that most files are parsed once.
   std::vector<int64_t> ids;  // Of the tasks that have been accepted so far.
   int64_t duplicates = 0;
 };
@@ -76,7 +91,10 @@ absl::Status ReadBatch(Invocation& call, Batch& batch) {
   batch.file = path == "-" ? "standard input" : path;
   ASSIGN_OR_RETURN(batch.options, BatchOptionsFrom(call));
   ASSIGN_OR_RETURN(batch.text, ReadFile(path, kMostBatchFileBytes));
-  absl::StatusOr<std::vector<Line>> lines = CheckBatch(batch.text, batch.options);
+  absl::StatusOr<std::vector<Line>> lines =
+      CheckBatch(batch.text, batch.options, [&](v1::Task& task) {
+        if (!batch.first_part.is_full()) batch.first_part.Add(task);
+      });
   if (!lines.ok()) {
     return absl::InvalidArgumentError(fmt::format("{}: {}; nothing was submitted", batch.file,
                                                   std::string(lines.status().message())));
@@ -124,13 +142,14 @@ absl::Status SubmitInCalls(const client::Client& client, const Invocation& call,
   // Below a progress bar, a screenful of ids would be noise.
   const bool print_ids = !call.Has("--wait") || OutputScreen().width == 0;
   while (batch.ids.size() < batch.lines.size()) {
-    v1::SubmitBatchRequest request;
+    Part part = std::exchange(batch.first_part, {});
+    v1::SubmitBatchRequest& request = part.request;
     request.set_queue(call.Text("--queue"));
-    size_t bytes = 0;
-    for (const Line& line : std::span(batch.lines).subspan(batch.ids.size())) {
-      if (request.tasks_size() == kMostTasksInOneCall || bytes >= kFullCallBytes) break;
-      ASSIGN_OR_RETURN(*request.add_tasks(), TaskOfLine(line, batch.options));
-      bytes += request.tasks().rbegin()->ByteSizeLong();
+    for (const Line& line :
+         std::span(batch.lines).subspan(batch.ids.size() + request.tasks_size())) {
+      if (part.is_full()) break;
+      ASSIGN_OR_RETURN(v1::Task task, TaskOfLine(line, batch.options));
+      part.Add(task);
     }
     const absl::StatusOr<v1::SubmitBatchResponse> response = client.SubmitBatch(request);
     if (!response.ok()) return SayHowFar(response.status(), batch, call, request.tasks_size());

@@ -12,8 +12,8 @@
 
 #include "common/status_macros.h"
 #include "common/version.h"
+#include "core/process/time_slice.h"
 #include "server/daemon/restart.h"
-#include "server/daemon/time_slice.h"
 #include "server/engine/shutdown.h"
 #include "server/store/postgres/postgres_store.h"
 #include "server/store/postgres/url.h"

@@ -135,17 +135,20 @@ absl::StatusOr<v1::Task> TaskOfLine(const Line& line, const BatchOptions& option
   return task;
 }
 
-absl::StatusOr<std::vector<Line>> CheckBatch(std::string_view text, const BatchOptions& options) {
+absl::StatusOr<std::vector<Line>> CheckBatch(std::string_view text, const BatchOptions& options,
+                                             const std::function<void(v1::Task&)>& on_task) {
   if (!options.nul && text.ends_with('\0') && text.find('\n') == std::string_view::npos) {
     return absl::InvalidArgumentError("its lines end with NUL; add -0");
   }
   ASSIGN_OR_RETURN(std::vector<Line> lines, options.nul ? SplitAtNuls(text) : SplitLines(text));
   std::erase_if(lines, [&](const Line& line) { return HoldsNoTask(line.text, options); });
   for (const Line& line : lines) {
-    if (const absl::Status read = TaskOfLine(line, options).status(); !read.ok()) {
+    absl::StatusOr<v1::Task> task = TaskOfLine(line, options);
+    if (!task.ok()) {
       return absl::InvalidArgumentError(
-          fmt::format("line {}: {}", line.number, std::string(read.message())));
+          fmt::format("line {}: {}", line.number, std::string(task.status().message())));
     }
+    on_task(*task);
   }
   return lines;
 }

@@ -1,6 +1,7 @@
 // Turns the lines of a batch file into tasks.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,8 +31,10 @@ struct BatchOptions {
 };
 
 // The lines that are tasks; blank ones are not. The error is that of the first bad line, and starts
-// with its number. The tasks themselves are not kept, since each has a copy of `base`.
-absl::StatusOr<std::vector<Line>> CheckBatch(std::string_view text, const BatchOptions& options);
+// with its number. The tasks are only shown to `on_task`, since each has a copy of `base`.
+absl::StatusOr<std::vector<Line>> CheckBatch(
+    std::string_view text, const BatchOptions& options,
+    const std::function<void(v1::Task&)>& on_task = [](v1::Task&) {});
 
 // A warning about the first of those lines that may not mean what it seems to, or empty.
 std::string DoubtAbout(std::span<const Line> lines, const BatchOptions& options);

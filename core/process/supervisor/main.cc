@@ -25,6 +25,7 @@
 #include "core/process/protocol.h"
 #include "core/process/supervisor/process_tree.h"
 #include "core/process/supervisor/supervisor.h"
+#include "core/process/time_slice.h"
 
 namespace taskloop::supervision {
 namespace {
@@ -73,6 +74,7 @@ int Main(int argc, char** argv) {
     close(lifeline[1]);
     ProcessTree::AdoptOrphans();
     StandFirstForOutOfMemory();
+    AskForShortTimeSlices();  // Or a slot would stand empty while another command has the core.
     Supervise(guard, lifeline[0], argv[2], Identity({argv + 3, argv + argc}));
   } else {
     Guard(supervisor);

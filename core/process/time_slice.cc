@@ -1,4 +1,4 @@
-#include "server/daemon/time_slice.h"
+#include "core/process/time_slice.h"
 
 #include <linux/sched.h>
 #include <sys/syscall.h>
@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace taskloop::server {
+namespace taskloop {
 namespace {
 
 // The kernel's sched_attr, whose header clashes with glibc's.
@@ -30,4 +30,4 @@ void AskForShortTimeSlices() {
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-}  // namespace taskloop::server
+}  // namespace taskloop
