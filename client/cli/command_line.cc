@@ -66,6 +66,7 @@ Words ForCli11(const Words& words) {
 // Moves the flags of `command` into `call`, and returns the other words. For a command that has
 // subcommands, it stops at the first word that is not a flag.
 absl::StatusOr<Words> TakeFlags(const Command& command, const Words& words, Invocation& call) {
+  if (std::ranges::none_of(words, LooksLikeFlag)) return words;
   const std::vector<Flag> flags = FlagsOf(command);
   CLI::App app;
   app.set_help_flag();
