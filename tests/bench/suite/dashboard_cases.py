@@ -63,6 +63,7 @@ def open_tab(lab: Lab) -> Iterator[Row]:
     """real tasks with and without an open dashboard"""
     def alone(share: float) -> float:
         with serving(lab) as (server, _):
+            server.wait_until_idle()  # Or only this side would reuse memory that was just freed.
             return lab.throughput(server, 250_000, real=True)(share)
 
     def watched(share: float) -> float:
