@@ -30,10 +30,11 @@ void Rpc::WriteAndFinish(const grpc::ByteBuffer& message) {
 void Rpc::Finish(const grpc::Status& status) { stream_.Finish(status, &finished_); }
 
 bool Rpc::OnEvent(Event event, bool ok) {
-  if (listener_ != nullptr) {
-    if (event == Event::kRead) listener_->OnReadDone(ok);
-    if (event == Event::kWritten) listener_->OnWriteDone(ok);
-    if (event == Event::kOver && context_.IsCancelled()) listener_->OnCancel();
+  if (event == Event::kRead) listener_->OnReadDone(ok);
+  if (event == Event::kWritten) listener_->OnWriteDone(ok);
+  // One thread can hear that it is over while another is still answering it.
+  if ((event == Event::kArrived || event == Event::kOver) && has_arrived_or_ended_.exchange(true)) {
+    if (listener_ != nullptr && context_.IsCancelled()) listener_->OnCancel();
   }
   if (--events_due_ > 0) return false;
   if (listener_ != nullptr) listener_->OnDone();

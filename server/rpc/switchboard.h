@@ -60,6 +60,7 @@ class Rpc {
   Tag finished_{this, Event::kFinished};
   Tag over_{this, Event::kOver};
   std::atomic<int> events_due_ = 3;  // Every call arrives, is finished, and is over.
+  std::atomic<bool> has_arrived_or_ended_ = false;
 };
 
 class Switchboard {

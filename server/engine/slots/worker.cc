@@ -1,5 +1,6 @@
 #include "server/engine/slots/worker.h"
 
+#include <tuple>
 #include <utility>
 
 #include <absl/container/btree_set.h>
@@ -282,7 +283,7 @@ void Worker::SendAssignment(WorkerSlot& slot, v1::Task&& task, const std::string
   for (const absl::string_view gpu : absl::StrSplit(slot.gpus, ',', absl::SkipEmpty())) {
     assignment.add_gpus(std::string(gpu));
   }
-  assignment.unsafe_arena_set_allocated_task(&task);
+  assignment.unsafe_arena_set_allocated_task(&task);  // Only lent, which saves a copy.
   AddToOutbox(response);
   assignment.unsafe_arena_release_task();
   // One that is idle goes ahead of those who only watch.
@@ -298,7 +299,7 @@ void Worker::SendStop(AttemptId id, const std::string& reason) {
   AddToOutbox(response);
 }
 
-// What one round has for the worker goes in one message. Messages that follow each other on the
+// What one round has for the worker is sent together. Messages that follow each other on the
 // wire are read as one, so each part is serialized at once, while it is in the cache.
 void Worker::AddToOutbox(const v1::WorkResponse& part) {
   const size_t size = part.ByteSizeLong();
@@ -307,8 +308,10 @@ void Worker::AddToOutbox(const v1::WorkResponse& part) {
     outbox_.emplace();
     loop_.ExecuteAfterRound(WhileConnected([this] { Flush(); })).IgnoreError();
   }
-  outbox_->resize(outbox_->size() + size);
-  part.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&*outbox_->end() - size));
+  const size_t start = outbox_->size();
+  outbox_->resize(start + size);
+  std::ignore =
+      part.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(outbox_->data() + start));
 }
 
 void Worker::Flush() {
