@@ -112,6 +112,7 @@ Link Connection::Open(const std::string& address) const {
   // Pings find a server that vanished without closing its socket.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", kPingTimeoutMs);  // The same, in newer gRPC.
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   const auto channel = grpc::CreateCustomChannel(address, credentials_, arguments);
   return {address, channel, v1::TaskService::NewStub(channel)};

@@ -54,6 +54,7 @@ void Configure(grpc::ServerBuilder& builder) {
   // A peer that stops answering is dropped within the sum of these two.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 15'000);
+  builder.AddChannelArgument("grpc.http2.ping_timeout_ms", 15'000);  // The same, in newer gRPC.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // Clients may ping as often as they like.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
