@@ -8,6 +8,7 @@
 #include <cmath>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -124,11 +125,16 @@ absl::Status WorkSession::RunStream(Reconnection& reconnection, const Listener& 
 }
 
 void WorkSession::Accept(const v1::WorkResponse& response) {
+  std::vector<std::shared_ptr<std::condition_variable>> saved;
   Update([&] {
     outbox_.Acknowledge(response.acknowledged());
+    for (; !savers_.empty() && savers_.front().count <= outbox_.saved(); savers_.pop_front()) {
+      saved.push_back(std::move(savers_.front().wake));
+    }
     for (const v1::Assignment& assigned : response.assignments())
       outbox_.Hold(KeyOf(assigned.id()));
   });
+  for (const auto& saver : saved) saver->notify_one();
   room_.notify_all();
 }
 
@@ -182,14 +188,18 @@ void WorkSession::Complete(AttemptKey key, v1::Completion completion) {
 }
 
 bool WorkSession::Save(AttemptKey key, v1::Checkpoint checkpoint, const std::stop_token& stop) {
-  int64_t count = 0;
-  Update([&] { count = outbox_.AddCheckpoint(key, std::move(checkpoint)); });
-  const std::stop_callback wake(stop, [this] {
+  Saver saver{.wake = std::make_shared<std::condition_variable>()};
+  Update([&] {
+    saver.count = outbox_.AddCheckpoint(key, std::move(checkpoint));
+    savers_.push_back(saver);
+  });
+  const std::stop_callback wake(stop, [&] {
     const std::lock_guard lock(mutex_);
-    room_.notify_all();
+    saver.wake->notify_one();
   });
   std::unique_lock lock(mutex_);
-  room_.wait(lock, [&] { return left_ || stop.stop_requested() || outbox_.saved() >= count; });
+  saver.wake->wait(
+      lock, [&] { return left_ || stop.stop_requested() || outbox_.saved() >= saver.count; });
   return !left_ && !stop.stop_requested();
 }
 
@@ -212,6 +222,7 @@ void WorkSession::Leave() {
   left_ = true;
   unsent_.notify_one();
   room_.notify_all();
+  for (const Saver& saver : savers_) saver.wake->notify_one();
 }
 
 }  // namespace taskloop::client

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -55,6 +56,12 @@ class WorkSession {
  private:
   class Stream;
 
+  // A thread that waits for a checkpoint. Hundreds may, so each is woken only by its own.
+  struct Saver {
+    int64_t count = 0;  // Of the checkpoints up to its own.
+    std::shared_ptr<std::condition_variable> wake;
+  };
+
   absl::Status RunStream(Reconnection& reconnection, const Listener& listener);
   void Accept(const v1::WorkResponse& response);
   void WriteReports(const std::stop_token& stream_ended, Stream& stream);
@@ -70,6 +77,7 @@ class WorkSession {
   mutable std::mutex mutex_;
   std::condition_variable unsent_;
   std::condition_variable room_;  // Told of each acknowledgement.
+  std::deque<Saver> savers_;
   Outbox outbox_;
   bool left_ = false;
 };
