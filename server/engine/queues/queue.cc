@@ -19,9 +19,11 @@ Queue::Queue(const Context& context, StoredQueue stored, std::function<void()> w
       dispatcher_(context, order_, groups_, limits_, workforce_, *this) {}
 
 void Queue::Configure(const v1::QueueConfig& config) {
+  const std::string before = this->config().SerializeAsString();
   limits_.Update(config);
   SaveSettings();
-  dispatcher_.OnLimitsChanged();
+  // That looks at every group, and clients send the same settings again and again.
+  if (this->config().SerializeAsString() != before) dispatcher_.OnLimitsChanged();
 }
 
 void Queue::SaveSettings() {
