@@ -11,7 +11,10 @@ if (role === "steps") {
     submitMany: async (length) =>
       handles.push(...(await app.submitAll(Array.from({ length }, () => noop.call(PAYLOAD))))),
     // They start in order, so only the last that fit in the slots can end last.
-    finish: () => app.results(handles.splice(0).slice(-slots)),
+    finish: () => {
+      const byId = handles.splice(0).sort((a, b) => a.id - b.id);
+      return app.results(byId.slice(-slots));
+    },
   });
 }
 await app.close();

@@ -21,5 +21,5 @@ def submit_many(payload, count):
 
 def finish(slots):
     """They start in order, so only the last that fit in the slots can end last."""
-    app.results(handles[-slots:])
+    app.results(sorted(handles, key=lambda handle: handle.id)[-slots:])
     handles.clear()
