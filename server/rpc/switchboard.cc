@@ -57,8 +57,14 @@ void Switchboard::Start() {
   }
 }
 
+void Switchboard::Join() {
+  if (threads_.empty()) return;
+  Release();
+  threads_.clear();
+}
+
 void Switchboard::AwaitCall() {
-  ++rpcs_;
+  ++users_;
   auto* rpc = new Rpc;
   rpc->context_.AsyncNotifyWhenDone(&rpc->over_);
   service_.RequestCall(&rpc->context_, &rpc->stream_, queue_.get(), queue_.get(), &rpc->arrived_);
@@ -76,8 +82,12 @@ void Switchboard::Serve() {
     const bool never_came = event == Rpc::Event::kArrived && !ok;
     if (!never_came && !rpc->OnEvent(event, ok)) continue;
     delete rpc;
-    if (--rpcs_ == 0) queue_->Shutdown();
+    Release();
   }
+}
+
+void Switchboard::Release() {
+  if (--users_ == 0) queue_->Shutdown();
 }
 
 }  // namespace taskloop::server

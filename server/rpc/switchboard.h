@@ -69,19 +69,21 @@ class Switchboard {
   using Answer = std::function<void(Rpc&)>;
 
   Switchboard(grpc::ServerBuilder& builder, Answer answer);
+  ~Switchboard() { Join(); }
 
   void Start();  // Once the server has been built.
   // Once it has been shut down. Waits for the last event of every call.
-  void Join() { threads_.clear(); }
+  void Join();
 
  private:
   void AwaitCall();
   void Serve();
+  void Release();
 
   const Answer answer_;
   grpc::AsyncGenericService service_;
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
-  std::atomic<int> rpcs_ = 0;  // Some are awaited for as long as the server runs.
+  std::atomic<int> users_ = 1;  // Of the queue: the server, and each Rpc.
   std::vector<std::jthread> threads_;
 };
 

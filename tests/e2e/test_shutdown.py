@@ -104,6 +104,13 @@ def test_a_workers_report_is_served_until_the_end(server):
     assert get(server.start(), id).result == b"in time"
 
 
+def test_a_clean_stop_logs_no_error(server):
+    for _ in range(5):
+        server.stop()
+        server.start()
+    assert " error " not in server.log()
+
+
 def test_idle_and_stalled_streams_do_not_hold_up_the_exit(server):
     [large] = finish(server, sh(f"head -c {10 * MIB} /dev/zero"))
     [waiting] = add(server, {**TRUE, "delay": HOUR})

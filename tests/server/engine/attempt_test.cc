@@ -35,7 +35,7 @@ class AttemptTest : public testing::Test, public OneLoop, private Attempt::Liste
     auto slot = std::make_unique<RecordingSlot>();
     slot_ = slot.get();
     Attempt::Listener& listener = *this;
-    attempt_.emplace(context_, listener, record_, std::move(summary), std::move(slot));
+    attempt_.emplace(context_, listener, record_, v1::Attempt(summary), std::move(slot));
     committed = [this](Batch& batch) {
       for (const Change& change : batch.changes) attempt_->Launch(change);
     };
