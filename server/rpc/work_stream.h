@@ -22,8 +22,8 @@ class WorkStream final : public Stream<v1::WorkResponse, WorkerStream>,
   void SendSerialized(std::string response, int64_t acknowledged) override {
     v1::WorkResponse rest;
     rest.set_acknowledged(acknowledged);
-    std::string heartbeat = rest.SerializeAsString();
-    response += heartbeat;
+    std::string heartbeat = HeartbeatAfter(rest);
+    response += heartbeat;  // Which holds just that field.
     call().Send(response, std::move(heartbeat));
   }
 

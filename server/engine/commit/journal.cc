@@ -28,6 +28,7 @@ Change& Journal::Create(ExecutionId id, std::unique_ptr<NewExecution> row, bool 
 
 Change& Journal::Edit(ExecutionId id) {
   std::vector<Change>& changes = open_batch().changes;
+  // Most edits are of older executions, and need no search.
   if (!open_creations_.empty() && id >= open_creations_.begin()->first) {
     const auto creation = open_creations_.find(id);
     if (creation != open_creations_.end()) return changes[creation->second];

@@ -73,13 +73,12 @@ Record& Queue::Accept(ExecutionId id, PreparedTask prepared, absl::Time now) {
   context_.hooks.changed();
 
   // A feed is owed every state. Any other watcher has yet to see the first, so it can be skipped.
-  const bool is_fed =
-      !context_.feeds.empty() && context_.feeds.Wants({.state = v1::Execution::STATE_QUEUED,
-                                                       .queue = name(),
-                                                       .key = row.key,
-                                                       .group = row.group,
-                                                       .schedule = row.schedule,
-                                                       .handler = HandlerOf(row.lane)});
+  const bool is_fed = context_.feeds.Wants({.state = v1::Execution::STATE_QUEUED,
+                                            .queue = name(),
+                                            .key = row.key,
+                                            .group = row.group,
+                                            .schedule = row.schedule,
+                                            .handler = HandlerOf(row.lane)});
   Change& creation = context_.journal.Create(id, std::move(prepared.row), /*may_merge=*/!is_fed);
   creation.due_time = record.due_time();
   creation.is_news = true;
