@@ -27,6 +27,10 @@ using State = v1::Execution::State;
 
 inline bool IsFinal(State state) { return state >= v1::Execution::STATE_SUCCEEDED; }
 
+inline int32_t AttemptsStarted(const v1::Execution& status) {
+  return status.attempts().empty() ? 0 : status.attempts().rbegin()->number();
+}
+
 // A lane holds a queue's tasks that need the same kind of slot. A handler's lane has its name,
 // which cannot be any of these.
 inline constexpr std::string_view kCommandLane = "/command";

@@ -63,15 +63,14 @@ bool Shard::IsUnfinished(const Location& location) const {
 
 void Shard::Decorate(v1::Execution& status) const {
   loop_.AssertInEventLoop();
-  if (status.state() == v1::Execution::STATE_QUEUED) {
-    const Queue* queue = queues_.Find(status.queue());
-    const Record* record = queue == nullptr ? nullptr : queue->Find(status.id());
-    if (record != nullptr) queue->Explain(*record, status);
-  } else if (status.state() == v1::Execution::STATE_RUNNING) {
-    const Attempt* attempt = attempts_.Find(status.id());
-    if (attempt != nullptr && attempt->progress())
-      *status.mutable_progress() = *attempt->progress();
-  }
+  if (IsFinal(status.state())) return;
+  const Queue* queue = queues_.Find(status.queue());
+  const Record* record = queue == nullptr ? nullptr : queue->Find(status.id());
+  // What memory knows of a later attempt would contradict the rest of the status.
+  if (record == nullptr || record->attempts != AttemptsStarted(status)) return;
+  if (status.state() == v1::Execution::STATE_QUEUED) return queue->Explain(*record, status);
+  const Attempt* attempt = attempts_.Find(status.id());
+  if (attempt != nullptr && attempt->progress()) *status.mutable_progress() = *attempt->progress();
 }
 
 void Shard::AddActivityTo(Activity& total) const {

@@ -13,7 +13,7 @@ constexpr int64_t kEndless = std::numeric_limits<int64_t>::max();
 // Grows with each change of an execution's state.
 int64_t Rank(const v1::Execution& status) {
   if (IsFinal(status.state())) return kEndless;
-  const int64_t attempts = status.attempts().empty() ? 0 : status.attempts().rbegin()->number();
+  const int64_t attempts = AttemptsStarted(status);
   return 2 * attempts + (status.state() == v1::Execution::STATE_QUEUED ? 1 : 0);
 }
 

@@ -36,7 +36,7 @@ std::vector<ExecutionId> ChildrenIn(const std::vector<Note>& notes) {
 }
 
 WorkflowProgress LatestProgress(const Kin& kin, const v1::Execution& workflow) {
-  const int32_t attempts = workflow.attempts().empty() ? 0 : workflow.attempts().rbegin()->number();
+  const int32_t attempts = AttemptsStarted(workflow);
   return {workflow.task().workflow(), LatestNotedAttempt(kin.notes).value_or(attempts), kin.notes,
           std::bind_front(&Kin::StateOf, &kin)};
 }

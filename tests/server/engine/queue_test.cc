@@ -78,6 +78,20 @@ TEST(Dispatch, ALaneWithoutAWorkerHoldsUpNoOther) {
   EXPECT_EQ(sim.Get(stuck).waiting_for(), v1::Execution::WAIT_REASON_NO_WORKER);
 }
 
+TEST(Dispatch, AStatusThatWasReadBeforeAnAttemptIsNotGivenTheWaitAfterIt) {
+  Simulation sim;
+  v1::Task task = CommandTask("fails", {.failures = 1});
+  *task.mutable_delay() = ToProto(absl::Seconds(1));
+  const ExecutionId id = sim.Submit(task);
+  v1::Execution stale = sim.Executions().at(0);
+  sim.RunFor(absl::Milliseconds(1100));
+
+  sim.engine().shards().PostTo("default", [&](Shard& shard) { shard.Decorate(stale); });
+
+  EXPECT_EQ(sim.Get(id).waiting_for(), v1::Execution::WAIT_REASON_RETRY_BACKOFF);
+  EXPECT_EQ(stale.waiting_for(), v1::Execution::WAIT_REASON_UNSPECIFIED);
+}
+
 TEST(Dispatch, QueuesTakeTurnsAtTheServersSlots) {
   Simulation sim({.limits = {.max_commands = 1}});
   for (int i = 0; i < 5; ++i) sim.Submit(CommandTask("busy"), "busy");
