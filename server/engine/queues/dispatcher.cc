@@ -100,10 +100,10 @@ int64_t Dispatcher::Dispatch(bool is_gate_open, int64_t budget) {
       if (!has_reserved) order_.PassOver(lane);
       continue;
     }
-    order_.TakeFirst();
+    groups_.NoteStart(record->group(), now);  // First, so that one that must rest is not ranked.
+    order_.Take(*record);
     reservations_.OnStart(*record);
     limits_.NoteStart(now, wall_time);
-    groups_.NoteStart(record->group(), now);
     started += bytes;
     ++starts;
     listener_.Start(*record, std::move(slot), wall_time);

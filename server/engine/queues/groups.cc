@@ -1,10 +1,10 @@
 #include "server/engine/queues/groups.h"
 
 #include <algorithm>
-#include <optional>
 #include <vector>
 
 #include "common/status_macros.h"
+#include "server/engine/base/invariant.h"
 
 namespace taskloop::server {
 
@@ -13,7 +13,6 @@ Group& Groups::Add(const std::string& name) {
   if (name.empty()) return order_.ungrouped();
   Group& group = Ensure(name);
   caps_.OnCountChanged(name, ++group.records);
-  if (group.records == 1) Review(group, steady_clock_.Now());
   return group;
 }
 
@@ -21,7 +20,7 @@ void Groups::Remove(Group& group) {
   caps_.OnCountChanged("", --records_);
   if (group.name.empty()) return;
   caps_.OnCountChanged(group.name, --group.records);
-  if (group.records == 0) Review(group, steady_clock_.Now());
+  if (group.records == 0) Review(group);
 }
 
 absl::Status Groups::CheckRoom(const std::map<std::string, int64_t>& more) const {
@@ -38,18 +37,22 @@ absl::Status Groups::CheckRoom(const std::map<std::string, int64_t>& more) const
 void Groups::CountRunning(Group& group, int change) {
   if (group.name.empty()) return;
   group.running += change;
-  Review(group, steady_clock_.Now());
+  Review(group);
 }
 
 void Groups::NoteStart(Group& group, absl::Time now) {
-  if (!group.name.empty()) group.rate.NoteStart(now);
+  if (group.name.empty()) return;
+  group.rate.NoteStart(now);
+  RestIfTooSoon(group, now);
+  Review(group);
 }
 
 void Groups::RecallStart(const std::string& name, absl::Duration ago) {
   const absl::Time now = steady_clock_.Now();
   Group& group = Ensure(name);
   group.rate.NoteStart(now - std::max(ago, absl::ZeroDuration()));
-  Review(group, now);
+  RestIfTooSoon(group, now);
+  Review(group);
 }
 
 void Groups::OnLimitsChanged() {
@@ -58,15 +61,23 @@ void Groups::OnLimitsChanged() {
   for (const auto& [name, group] : groups_) all.push_back(group.get());
   const absl::Time now = steady_clock_.Now();
   caps_.OnCapChanged("", records_);
+  resting_.clear();
   for (Group* group : all) {
     caps_.OnCapChanged(group->name, group->records);
     group->rate.SetRate(limits_.config().group_rate_limit());
-    Review(*group, now);
+    group->is_resting = false;
+    RestIfTooSoon(*group, now);
+    Review(*group);
   }
 }
 
 void Groups::EndRests(absl::Time now) {
-  while (next_rest_end() <= now) Review(*resting_.begin()->second, now);
+  while (next_rest_end() <= now) {
+    Group& group = *resting_.begin()->second;
+    resting_.erase(resting_.begin());
+    group.is_resting = false;
+    Review(group);
+  }
 }
 
 absl::Time Groups::next_rest_end() const {
@@ -75,10 +86,11 @@ absl::Time Groups::next_rest_end() const {
 
 bool Groups::IsAnyThrottled(absl::FunctionRef<bool(const Lane&)> has_slot) const {
   return std::ranges::any_of(resting_, [&](const auto& resting) {
-    const Group& group = *resting.second;
-    return !IsFull(group) && std::ranges::any_of(group.tracks, [&](const auto& track) {
-      return !track.second.ready.empty() && has_slot(*track.first);
-    });
+    Group& group = *resting.second;
+    bool could_start = false;
+    group.tracks.ForEach(
+        [&](const Track& track) { could_start |= !track.ready.empty() && has_slot(*track.lane); });
+    return !IsFull(group) && could_start;
   });
 }
 
@@ -89,7 +101,7 @@ v1::Execution::WaitReason Groups::WaitReason(const Group& group) const {
 
 Group& Groups::Ensure(const std::string& name) {
   if (const auto found = groups_.find(name); found != groups_.end()) return *found->second;
-  auto group = std::make_unique<Group>(Group{.name = name, .turn = order_.NextTurn()});
+  auto group = std::make_unique<Group>(name, order_.NextTurn());
   group->rate.SetRate(limits_.config().group_rate_limit());
   const std::string_view stable_name = group->name;
   return *groups_.emplace(stable_name, std::move(group)).first->second;
@@ -100,20 +112,18 @@ bool Groups::IsFull(const Group& group) const {
   return most > 0 && group.running >= most;
 }
 
-void Groups::Review(Group& group, absl::Time now) {
-  std::optional<absl::Time> rest_end;
-  if (group.rate.is_set()) {
-    const absl::Duration rest =
-        group.records > 0 ? group.rate.Wait(now) : group.rate.TimeUntilForgotten(now);
-    if (rest > absl::ZeroDuration()) rest_end = now + rest;
-  }
-  if (rest_end != group.rest_end) {
-    if (group.rest_end) resting_.erase({*group.rest_end, &group});
-    if (rest_end) resting_.emplace_hint(resting_.end(), *rest_end, &group);
-    group.rest_end = rest_end;
-  }
-  order_.SetHeld(group, rest_end || IsFull(group));
-  if (group.records == 0 && !rest_end) groups_.erase(groups_.find(group.name));
+void Groups::RestIfTooSoon(Group& group, absl::Time now) {
+  if (!group.rate.is_set()) return;
+  const absl::Duration wait = group.rate.Wait(now);
+  if (wait <= absl::ZeroDuration()) return;
+  INVARIANT(!group.is_resting);
+  group.is_resting = true;
+  resting_.emplace_hint(resting_.end(), now + wait, &group);
+}
+
+void Groups::Review(Group& group) {
+  order_.SetHeld(group, group.is_resting || IsFull(group));
+  if (group.records == 0 && !group.is_resting) groups_.erase(groups_.find(group.name));
 }
 
 }  // namespace taskloop::server

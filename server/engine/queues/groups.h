@@ -5,9 +5,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
-#include <absl/container/btree_set.h>
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
@@ -32,7 +31,7 @@ class Groups {
   absl::Status CheckRoom(const std::map<std::string, int64_t>& more) const;
 
   void CountRunning(Group& group, int change);
-  void NoteStart(Group& group, absl::Time now);  // Before it is counted as running.
+  void NoteStart(Group& group, absl::Time now);
   void RecallStart(const std::string& name, absl::Duration ago);  // After a restart.
   void OnLimitsChanged();
 
@@ -47,7 +46,8 @@ class Groups {
  private:
   Group& Ensure(const std::string& name);
   bool IsFull(const Group& group) const;
-  void Review(Group& group, absl::Time now);  // It may destroy the group.
+  void RestIfTooSoon(Group& group, absl::Time now);
+  void Review(Group& group);  // It may destroy the group.
 
   const Clock& steady_clock_;
   const QueueLimits& limits_;
@@ -55,7 +55,7 @@ class Groups {
   ReadyOrder& order_;
   int64_t records_ = 0;  // In all groups.
   absl::flat_hash_map<std::string_view, std::unique_ptr<Group>> groups_;
-  absl::btree_set<std::pair<absl::Time, Group*>> resting_;  // By `rest_end`.
+  absl::btree_multimap<absl::Time, Group*> resting_;  // By the end of the rest.
 };
 
 }  // namespace taskloop::server

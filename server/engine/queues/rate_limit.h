@@ -20,18 +20,19 @@ class RateLimit {
 
   // Positive while a start would be too soon.
   absl::Duration Wait(absl::Time now) const { return last_start_ + interval_ - now; }
-  // Positive while its last start makes any difference.
-  absl::Duration TimeUntilForgotten(absl::Time now) const { return Wait(now) + kMadeUp; }
 
   // Starts wait for timers and commits, which are too coarse for a high rate. So it may make up
-  // for a little lateness, or it could never be reached.
+  // for a little lateness, or it could never be reached. The first start is never late, so a new
+  // limit is as strict as one whose wait is over.
   void NoteStart(absl::Time now) {
-    last_start_ = interval_ < kMadeUp / 2 ? std::max(last_start_ + interval_, now - kMadeUp) : now;
+    const bool makes_up = interval_ < kLongestMadeUpFor && last_start_ != absl::InfinitePast();
+    last_start_ = makes_up ? std::max(last_start_ + interval_, now - kMadeUp) : now;
   }
 
  private:
   static constexpr absl::Duration kLongestInterval = absl::Hours(24 * 365 * 100);
   static constexpr absl::Duration kMadeUp = absl::Milliseconds(20);
+  static constexpr absl::Duration kLongestMadeUpFor = absl::Milliseconds(10);
 
   absl::Duration interval_;
   absl::Time last_start_ = absl::InfinitePast();

@@ -25,7 +25,7 @@ void ReadyOrder::Add(Record& record, std::string_view lane, const Terms* terms, 
     added.needs = asked.needs;
     found = alike->second.emplace(asked.needs, std::move(added)).first;
   }
-  Track& track = group.tracks[&found->second];
+  Track& track = group.tracks.Ensure(found->second);
   track.lane = &found->second;
   track.group = &group;
   ++track.records;
@@ -37,9 +37,9 @@ void ReadyOrder::Remove(Record& record) {
   Track& track = *std::exchange(record.track, nullptr);
   Lane& lane = *track.lane;
   INVARIANT(track.records > 1 || track.ready.empty());
-  if (--track.records == 0 && track.group != &ungrouped_) track.group->tracks.erase(&lane);
+  if (--track.records == 0 && track.group != &ungrouped_) track.group->tracks.Erase(lane);
   if (--lane.records > 0 || (lane.needs.empty() && lanes_.size() <= kLanesKeptEmpty)) return;
-  ungrouped_.tracks.erase(&lane);
+  ungrouped_.tracks.Erase(lane);
   const auto alike = lanes_.find(lane.crew);
   alike->second.erase(alike->second.find(lane.needs));
   if (alike->second.empty()) lanes_.erase(alike);
@@ -48,36 +48,35 @@ void ReadyOrder::Remove(Record& record) {
 void ReadyOrder::Insert(Record& record) {
   Track& track = *record.track;
   if (track.ready.empty()) track.turn = track.group->turn;
-  track.ready.insert(track.ready.end(), &record);
-  if (&record == *track.ready.begin()) Rerank(track);
+  track.ready.Insert(record);
+  if (&record == track.ready.first()) Rerank(track);
 }
 
 void ReadyOrder::Erase(Record& record) {
-  const bool was_there = record.track->ready.erase(&record) == 1;
-  INVARIANT(was_there);
+  record.track->ready.Erase(record);
   Rerank(*record.track);
 }
 
 Record* ReadyOrder::First() const {
-  return ranking_.empty() ? nullptr : *(*ranking_.begin())->tracks.begin()->second->ready.begin();
+  return ranking_.empty() ? nullptr : (*ranking_.begin())->tracks.begin()->second->ready.first();
 }
 
 // The group keeps its place in a lane that is passed over. Or its starts elsewhere could keep it
 // from ever reaching the front there.
-void ReadyOrder::TakeFirst() {
-  Track& taken = *(*ranking_.begin())->tracks.begin()->second;
+void ReadyOrder::Take(Record& record) {
+  Track& taken = *record.track;
   Group& group = *taken.group;
-  taken.ready.erase(taken.ready.begin());
+  taken.ready.Erase(record);
   const bool is_last = group.turn == last_turn_;
   if (!is_last) group.turn = NextTurn();
   taken.turn = group.turn;
   Rerank(taken);
   if (is_last) return;
-  for (auto& [lane, track] : group.tracks) {
-    if (lane->is_passed_over || &track == &taken) continue;
+  group.tracks.ForEach([&](Track& track) {
+    if (track.lane->is_passed_over || &track == &taken) return;
     track.turn = group.turn;
     Rerank(track);
-  }
+  });
 }
 
 void ReadyOrder::PassOver(Lane& lane) {
@@ -108,7 +107,7 @@ bool ReadyOrder::Reopen(Lane& lane) {
 
 void ReadyOrder::SetHeld(Group& group, bool is_held) {
   if (std::exchange(group.is_held, is_held) == is_held) return;
-  for (auto& [lane, track] : group.tracks) Rerank(track);
+  group.tracks.ForEach([this](Track& track) { Rerank(track); });
 }
 
 const Record* ReadyOrder::LongestReady() const {
@@ -116,7 +115,7 @@ const Record* ReadyOrder::LongestReady() const {
   for (const auto& [crew, alike] : lanes_) {
     for (const auto& [needs, lane] : alike) {
       if (lane.tracks.empty()) continue;
-      const Record* head = *lane.tracks.begin()->second->ready.begin();
+      const Record* head = lane.tracks.begin()->second->ready.first();
       if (longest == nullptr || head->ready_ticket < longest->ready_ticket) longest = head;
     }
   }
@@ -126,7 +125,7 @@ const Record* ReadyOrder::LongestReady() const {
 void ReadyOrder::Rerank(Track& track) {
   std::optional<Standing> standing;
   if (!track.ready.empty() && !track.group->is_held) {
-    const Record& head = **track.ready.begin();
+    const Record& head = *track.ready.first();
     standing = {-int64_t{head.priority}, track.turn, head.ready_ticket};
   }
   if (standing == track.standing) return;

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "server/engine/base/terms.h"
-#include "server/engine/queues/record.h"
+#include "server/engine/queues/track.h"
 
 namespace taskloop::server {
 
@@ -32,8 +32,8 @@ class ReadyOrder {
   void Insert(Record& record);
   void Erase(Record& record);
 
-  Record* First() const;  // Null if all that is ready is passed over or held.
-  void TakeFirst();       // Erases it, and sends its group to the back.
+  Record* First() const;      // Null if all that is ready is passed over or held.
+  void Take(Record& record);  // Erases it, and sends its group to the back.
 
   void PassOver(Lane& lane);
   // Each reopens lanes, and returns whether they have a record to offer.

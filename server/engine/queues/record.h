@@ -1,18 +1,10 @@
-// All that memory holds of an unfinished execution, and the lists that it waits on.
+// All that memory holds of an unfinished execution.
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <optional>
-#include <set>
 #include <string>
 #include <tuple>
 
-#include <absl/container/btree_map.h>
-#include <absl/container/btree_set.h>
-
-#include "server/engine/base/terms.h"
-#include "server/engine/queues/rate_limit.h"
 #include "server/store/batch.h"
 
 namespace taskloop::server {
@@ -108,58 +100,5 @@ class RecordOwner {
  protected:
   ~RecordOwner() = default;
 };
-
-// Where a track's first ready record stands. The least starts first.
-struct Standing {
-  int64_t negated_priority = 0;
-  int64_t turn = 0;
-  int64_t ready_ticket = 0;
-
-  friend auto operator<=>(const Standing&, const Standing&) = default;
-};
-
-// The executions of one group in one lane.
-struct Track {
-  Lane* lane = nullptr;
-  Group* group = nullptr;
-  int64_t records = 0;  // In any phase.
-  int64_t turn = 0;
-  absl::btree_set<Record*, StartsSooner> ready;
-  std::optional<Standing> standing;  // Set while it is among its lane's `tracks`.
-};
-
-// The executions of a queue that need the same kind of slot, and the same resources.
-struct Lane {
-  struct HeadStartsSooner {
-    bool operator()(const Lane* a, const Lane* b) const {
-      return a->tracks.begin()->first < b->tracks.begin()->first;
-    }
-  };
-  using Ranking = std::set<Lane*, HeadStartsSooner>;
-
-  RecordOwner* owner = nullptr;
-  std::string name;
-  std::string crew;  // What a worker must offer: the name, or kLeaveRunningCrew.
-  Quantities needs;
-  int64_t records = 0;  // In any phase.
-  absl::btree_map<Standing, Track*> tracks;
-  bool is_passed_over = false;
-  Ranking::node_type spare_node;  // Its node while it is out of the ranking, to save allocating.
-};
-
-struct Group {
-  std::string name;
-  int64_t records = 0;  // In any phase.
-  int64_t running = 0;
-  int64_t turn = 0;
-  RateLimit rate;
-  std::optional<absl::Time> rest_end;  // Set while its rate matters.
-  bool is_held = false;
-  std::map<const Lane*, Track> tracks;
-};
-
-inline Lane& Record::lane() const { return *track->lane; }
-inline Group& Record::group() const { return *track->group; }
-inline RecordOwner& Record::owner() const { return *lane().owner; }
 
 }  // namespace taskloop::server

@@ -16,11 +16,11 @@ using ::testing::ElementsAre;
 class ReadyOrderTest : public testing::Test, private RecordOwner {
  protected:
   // Its id counts from 1.
-  Record& Ready(const std::string& lane, int32_t priority = 0) {
+  Record& Ready(const std::string& lane, int32_t priority = 0, Group* group = nullptr) {
     Record& record = records_.emplace_back();
     record.id = record.ready_ticket = ++last_id_;
     record.priority = priority;
-    order_.Add(record, lane, /*terms=*/nullptr, order_.ungrouped());
+    order_.Add(record, lane, /*terms=*/nullptr, group != nullptr ? *group : order_.ungrouped());
     order_.Insert(record);
     return record;
   }
@@ -73,6 +73,20 @@ TEST_F(ReadyOrderTest, ALaneThatIsPassedOverIsNotOfferedAgainUntilItIsReopened) 
   EXPECT_FALSE(order_.Reopen("served"));
   EXPECT_TRUE(order_.Reopen("no worker"));
   EXPECT_THAT(StartAll(), ElementsAre(2, 1));
+}
+
+TEST_F(ReadyOrderTest, AGroupIsHeldInEveryLaneWhicheverItCameToFirst) {
+  Group group("acme");
+  Record& first = Ready("a", 0, &group);
+  Ready("b", 0, &group);
+  Remove(first);
+  Ready("b", 0, &group);
+  Ready("a", 0, &group);
+
+  order_.SetHeld(group, true);
+  EXPECT_EQ(order_.First(), nullptr);
+  order_.SetHeld(group, false);
+  EXPECT_THAT(StartAll(), ElementsAre(2, 3, 4));
 }
 
 TEST_F(ReadyOrderTest, AgreesWithLookingAtEveryRecord) {

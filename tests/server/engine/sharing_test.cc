@@ -110,6 +110,17 @@ TEST(Groups, ARateOutlastsTheGroupsTasksAndARestart) {
   EXPECT_EQ(FirstStart(sim, other), absl::Seconds(11));
 }
 
+TEST(Groups, OneThatRunsEmptyBetweenItsStartsGetsNoBurstAtAHighRate) {
+  Simulation sim;
+  sim.Configure("default", [](auto& config) { config.set_group_rate_limit(200); });
+  for (int i = 0; i < 10; ++i) {
+    const ExecutionId id = sim.Submit(InGroup("a", CommandTask("quick", {.millis = 1})));
+    while (!sim.Get(id).has_end_time()) sim.RunFor(absl::Milliseconds(1));
+
+    EXPECT_EQ(FirstStart(sim, id), i * absl::Milliseconds(5));
+  }
+}
+
 TEST(Caps, RefuseAWholeBatchButNotADuplicate) {
   Simulation sim;
   sim.Configure("default", [](auto& config) {
