@@ -28,6 +28,24 @@ absl::Status Quota::Take(int64_t executions, int64_t queues) {
   return absl::OkStatus();
 }
 
+absl::Status Quota::CheckRoomForChild(bool may_add_queue) const {
+  const std::lock_guard lock(mutex_);
+  if (executions_ - max_queued_ >= room_for_children_) {
+    return absl::ResourceExhaustedError(
+        fmt::format("{} executions are unfinished, which is {} past the limit (--max-queued)",
+                    executions_, executions_ - max_queued_));
+  }
+  if (bytes_ / 2 >= max_bytes_) {
+    return absl::ResourceExhaustedError(fmt::format(
+        "unfinished tasks take twice the store's {} bytes (--max-store-size)", max_bytes_));
+  }
+  if (may_add_queue && queues_ >= 2 * kMaxQueues) {
+    return absl::ResourceExhaustedError(fmt::format(
+        "there are {} queues, twice the limit, so it must use its parent's queue", queues_));
+  }
+  return absl::OkStatus();
+}
+
 void Quota::Adjust(int64_t executions, int64_t queues) {
   std::unique_lock lock(mutex_);
   AddAndUnlock(executions, queues, lock);

@@ -23,11 +23,15 @@ class Quota {
   // `on_change` hears when is_full may have changed.
   Quota(const Limits& limits, std::function<void()> on_change)
       : max_queued_(limits.max_queued),
+        room_for_children_(limits.room_for_children),
         max_bytes_(limits.max_store_size),
         on_change_(std::move(on_change)) {}
 
   // Takes room for all of them, or for none.
   absl::Status Take(int64_t executions, int64_t queues);
+  // Steps and children may pass the limits, so that what was accepted can end. They have wider
+  // ones, for a handler that multiplies without end.
+  absl::Status CheckRoomForChild(bool may_add_queue) const;
   // Counts what ended (a negative number) or cannot be refused.
   void Adjust(int64_t executions, int64_t queues);
   void AdjustTaskBytes(int64_t bytes);
@@ -44,6 +48,7 @@ class Quota {
   void AddAndUnlock(int64_t executions, int64_t queues, std::unique_lock<std::mutex>& lock);
 
   const int64_t max_queued_;
+  const int64_t room_for_children_;
   const int64_t max_bytes_;
   const std::function<void()> on_change_;
   std::atomic<int64_t> bytes_ = 0;  // Of the tasks and the keys.

@@ -3,7 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/status_macros.h"
+
 namespace taskloop::server {
+
+absl::StatusOr<PreparedTask> Children::Admit(const Queue& queue,
+                                             absl::StatusOr<PreparedTask> child) const {
+  RETURN_IF_ERROR(child.status());
+  RETURN_IF_ERROR(context_.quota.CheckRoomForChild(child->row->queue != queue.name()));
+  return child;
+}
 
 ExecutionId Children::Start(Queue& queue, Record& parent, PreparedTask prepared, int32_t step,
                             int32_t item) {

@@ -46,6 +46,8 @@ class Children {
 
   explicit Children(const Context& context) : context_(context) {}
 
+  // Passes a task on, unless the server has no room even for a child of a parent in `queue`.
+  absl::StatusOr<PreparedTask> Admit(const Queue& queue, absl::StatusOr<PreparedTask> child) const;
   // The caller must add its note to the parent, in the same batch.
   ExecutionId Start(Queue& queue, Record& parent, PreparedTask prepared, int32_t step = -1,
                     int32_t item = 0);

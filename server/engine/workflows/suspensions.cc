@@ -107,8 +107,9 @@ absl::Status Suspensions::StartChildren(Queue& queue, Record& record, Reading& r
   std::vector<PreparedTask> fresh;
   for (v1::Child& child : *reading.suspension.mutable_children()) {
     if (!reading.children.try_emplace(child.name()).second) continue;
-    absl::StatusOr<PreparedTask> prepared = reading.heritage.Prepare(
-        child.name(), /*item=*/0, child.queue(), std::move(*child.mutable_task()), redact_url_);
+    absl::StatusOr<PreparedTask> prepared = children_.Admit(
+        queue, reading.heritage.Prepare(child.name(), /*item=*/0, child.queue(),
+                                        std::move(*child.mutable_task()), redact_url_));
     if (!prepared.ok()) {
       return absl::OutOfRangeError(fmt::format("child {} cannot be started: {}", child.name(),
                                                std::string(prepared.status().message())));

@@ -153,7 +153,7 @@ bool WorkflowRun::StartItems(int step, int64_t& budget) {
   }
   std::vector<Note> notes;
   for (std::optional<int> item; budget > 0 && (item = progress_->NextItem(step));) {
-    absl::StatusOr<PreparedTask> prepared = Prepare(step, *item);
+    absl::StatusOr<PreparedTask> prepared = context_.children.Admit(queue_, Prepare(step, *item));
     if (!prepared.ok()) {
       notes.push_back(progress_->Fail(step, std::string(prepared.status().message())));
       break;

@@ -196,6 +196,64 @@ TEST_F(FamilyTest, DepthAndSignalsHaveLimits) {
   EXPECT_TRUE(absl::IsResourceExhausted(Send(waiting, "go", 1'000'000).status()));
 }
 
+TEST(FamilyLimits, AHandlerThatMultipliesIsStoppedAlsoAfterARestart) {
+  Simulation sim({.limits = {.max_queued = 10, .room_for_children = 20}});
+  SimulatedWorker worker(sim, {});
+  RunPrograms(sim, worker);
+  const ExecutionId root = sim.Submit(HandlerTask("R"));
+
+  v1::ExecutionFilter unfinished;
+  unfinished.add_states(v1::Execution::STATE_QUEUED);
+  unfinished.add_states(v1::Execution::STATE_RUNNING);
+  size_t most = 0;
+  for (int step = 0; step < 100; ++step) {
+    if (step == 5) {
+      sim.Restart();
+      worker.Connect();
+    }
+    sim.RunFor(absl::Milliseconds(10));
+    most = std::max(most, sim.Executions(unfinished).size());
+  }
+  sim.Cancel(root);
+  sim.RunUntilIdle();
+
+  EXPECT_THAT(most, testing::AnyOf(30, 31));  // A handler's children start all or none.
+  EXPECT_THAT(sim.Executions(), testing::Contains(testing::Property(&v1::Execution::message,
+                                                                    HasSubstr("(--max-queued)"))));
+  EXPECT_THAT(sim.Executions(unfinished), IsEmpty());
+}
+
+TEST(FamilyLimits, AStepThatFindsNoRoomFailsAndARetryGoesOn) {
+  Simulation sim({.limits = {.max_queued = 1, .room_for_children = 2}});
+  v1::Task task;
+  for (const char* name : {"a", "b", "c"}) AddStep(task, name, StepTask(name));
+  v1::RetryRequest retry;
+  retry.add_ids(sim.Submit(task));
+  sim.RunUntilIdle();
+  EXPECT_EQ(sim.Get(retry.ids(0)).message(),
+            "step c failed: 3 executions are unfinished, which is 2 past the limit (--max-queued)");
+
+  const ExecutionId successor = sim.Call(Retry, retry)->ids(0);
+  sim.RunUntilIdle();
+
+  EXPECT_EQ(sim.Get(successor).state(), v1::Execution::STATE_SUCCEEDED);
+  EXPECT_THAT(sim.started(), ElementsAre("a", "b", "c"));
+}
+
+TEST(FamilyLimits, PastTwiceTheQueuesAStepMustUseItsParents) {
+  Simulation sim;
+  sim.Submit(CommandTask("makes the queue"));
+  sim.engine().gate().quota().Adjust(0, 2 * Quota::kMaxQueues - 1);
+  v1::Task task;
+  AddStep(task, "here", StepTask("here"));
+  AddStep(task, "there", StepTask("there")).set_queue("other");
+  const ExecutionId id = sim.Submit(task);
+  sim.RunUntilIdle();
+
+  EXPECT_THAT(sim.started(), ElementsAre("makes the queue", "here"));
+  EXPECT_THAT(sim.Get(id).message(), HasSubstr("there failed: there are 20000 queues"));
+}
+
 TEST(FamilyRetention, ChildrenCountWithTheirParentAndGoWithIt) {
   Simulation sim({.limits = {.max_finished = 7}});
   v1::Task task;

@@ -34,6 +34,7 @@ inline v1::Step& AddStep(v1::Task& workflow, const std::string& name, v1::Task t
 //   z  a short sleep       w  a child that is a workflow
 //   s  the signal "go"     f  a long child, for which it does not wait
 //   r  a child that does the same as itself
+//   R  two such children
 inline std::vector<v1::Report> ActOutProgram(const v1::Assignment& given, absl::Time now) {
   std::vector<v1::Report> reports;
   v1::Suspension wait;
@@ -56,6 +57,8 @@ inline std::vector<v1::Report> ActOutProgram(const v1::Assignment& given, absl::
     if (letter == 'f') await_child(name, CommandTask("long", {.millis = 60'000}), "other");
     if (letter == 's' && !given.signals().contains("go")) wait.add_signals("go");
     if (letter == 'r') await_child(name, HandlerTask(program));
+    if (letter == 'R') await_child(name + "a", HandlerTask(program));
+    if (letter == 'R') await_child(name + "b", HandlerTask(program));
     if (letter == 'k') await_child(name + "a", HandlerTask("c"));
     if (letter == 'k') await_child(name + "b", CommandTask("far", {.output_size = 5}), "other");
     if (letter == 'w') {
