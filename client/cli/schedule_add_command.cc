@@ -16,6 +16,7 @@
 #include "client/cli/text/describe.h"
 #include "client/cli/text/entries.h"
 #include "client/cli/text/times.h"
+#include "client/cli/workflow_printer.h"
 #include "common/proto_time.h"
 #include "common/status_macros.h"
 #include "cron/time_zone.h"
@@ -68,11 +69,19 @@ std::string DescribeSaved(const client::Client& client, const v1::ScheduleStatus
   return details.Render(OutputScreen());
 }
 
-void ShowFiring(const v1::Event& event) {
+// A schedule's stream has no steps, so those of a workflow are fetched when it has ended.
+void ShowFiring(const client::Client& client, const v1::Event& event) {
   if (event.has_output()) PrintOutput(event.output());
-  if (event.has_execution() && HasEnded(event.execution())) {
-    Say(fmt::format("execution {} {}", event.execution().id(), DescribeEnd(event.execution())));
+  const v1::Execution& execution = event.execution();
+  if (!HasEnded(execution)) return;
+  if (execution.kind() == v1::Execution::KIND_WORKFLOW) {
+    v1::WatchRequest watch;
+    watch.set_execution_id(execution.id());
+    const absl::Status shown = PrintSteps(client, watch, /*json=*/false,
+                                          [](const v1::Event&) { return absl::OkStatus(); });
+    if (!shown.ok()) Say("its steps cannot be shown: " + std::string(shown.message()));
   }
+  Say(fmt::format("execution {} {}", execution.id(), DescribeEnd(execution)));
 }
 
 // `before` is what GetSchedule gave. A token that may not read, or sees blanked values, cannot tell
@@ -109,7 +118,7 @@ absl::StatusOr<int> AddSchedule(Invocation& call) {
       (request.detach() ? Print : PrintAside)(
           DescribeSaved(client, event.schedule(), ZoneToShow(call, request.spec())));
     } else {
-      ShowFiring(event);
+      ShowFiring(client, event);
     }
     return OutputIsLost() ? absl::CancelledError() : absl::OkStatus();
   });

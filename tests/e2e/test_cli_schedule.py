@@ -52,6 +52,14 @@ def test_follow_shows_each_run_until_it_is_used_up(server):
     assert result.stdout == "pong\n" * 3 and result.stderr.count("succeeded") == 3
 
 
+def test_follow_shows_the_steps_of_a_workflow(server):
+    (server.directory / "flow.yaml").write_text(
+        "steps:\n  get: {run: echo rows}\n  put: {needs: get, run: exit 3}\n")
+    result = server.cli("schedule", "add", "flow", "--in", "1ms", "--follow", "--file", "flow.yaml")
+    assert result.stdout == "get | rows\n"
+    assert re.search(r"step put .*code 3.*\n.*execution 1 failed", result.stderr)
+
+
 def test_follow_goes_through_a_restart_and_ends_on_delete(server):
     follow = server.popen("schedule", "add", "ping", "--every", "50ms", "-f", "--", "echo", "pong")
     follow.stdout.readline()

@@ -48,6 +48,15 @@ def test_a_retry_resumes_from_what_failed(server):
     assert call(server, "DeleteExecutions", ids=[failed.id, successor.id]).count == 6
 
 
+def test_steps_cannot_take_more_than_twice_the_store(start_server):
+    server = start_server("--max-store-size", "1MiB", "--max-commands", 1)
+    [ended] = finish(server, {"workflow": {"steps": [
+        {"name": "a", "task": sh("seq 100")},
+        {"name": "b", "for_each": "a", "task": sh("true # " + "x" * 100_000)}]}})
+
+    assert ended.message.startswith("step b failed: ") and "--max-store-size" in ended.message
+
+
 @pytest.mark.parametrize("script, link, cause", [
     ("head -c 2000000 /dev/zero", {"input_from": ["a"]}, "more than 1 MiB"),
     ("seq 10001", {"for_each": "a"}, "more than 10,000 lines"),
