@@ -12,6 +12,20 @@ constexpr size_t kFullPack = 16'300;  // A longer row would spill out of its pag
 // SQLite cannot tell that the last page of a long row has been zeroed, but this byte can.
 constexpr char kSeal = '\xa5';
 
+// Empty if the row is damaged.
+std::string_view Unseal(Connection& db, std::string_view stored) {
+  if (stored.ends_with(kSeal)) return stored.substr(0, stored.size() - 1);
+  db.Fail(absl::DataLossError("a row has lost its end"));
+  return {};
+}
+
+Pack::Item ItemAfter(ExecutionId last, Decoder& decoder) {
+  uint64_t gap = 0;
+  std::string_view record;
+  decoder(gap, record);
+  return {static_cast<ExecutionId>(static_cast<uint64_t>(last) + gap), record};
+}
+
 }  // namespace
 
 const PackTable kHeads = {"SELECT * FROM heads WHERE last_id >= ? ORDER BY last_id LIMIT 1",
@@ -51,19 +65,12 @@ void PackBuilder::Flush(Connection& db, const PackTable& table, int64_t key) {
 }
 
 Pack::Pack(Connection& db, Rows& row) : key_(row.Integer()) {
-  const std::string_view stored = row.Bytes();
-  if (!stored.ends_with(kSeal)) {
-    db.Fail(absl::DataLossError("a row has lost its end"));
-    return;
-  }
+  const std::string_view stored = Unseal(db, row.Bytes());
   bytes_ = std::make_unique_for_overwrite<char[]>(stored.size());
   stored.copy(bytes_.get(), stored.size());
-  uint64_t id = 0;
-  for (Decoder decoder({bytes_.get(), stored.size() - 1}); !decoder.at_end();) {
-    uint64_t gap = 0;
-    Item& item = items_.emplace_back();
-    decoder(gap, item.record);
-    item.id = static_cast<ExecutionId>(id += gap);
+  Item item;
+  for (Decoder decoder({bytes_.get(), stored.size()}); !decoder.at_end();) {
+    items_.push_back(item = ItemAfter(item.id, decoder));
   }
 }
 
@@ -88,6 +95,22 @@ void Pack::Erase(Connection& db, const PackTable& table, std::span<const Executi
   }
   if (kept == items_.size()) return;
   rest.empty() ? db.Run(table.erase, key_) : rest.Flush(db, table, key_);
+}
+
+size_t VisitInOnePack(Connection& db, const PackTable& table, std::span<const ExecutionId> ids,
+                      absl::FunctionRef<void(size_t, std::string_view)> visit) {
+  Rows row = db.Query(table.seek, ids.front());
+  if (!row.Next()) return 1;
+  const int64_t key = row.Integer();
+  Decoder decoder(Unseal(db, row.Bytes()));
+  if (!db.ok()) return 1;
+  Pack::Item item;
+  size_t index = 0;
+  for (; index < ids.size() && ids[index] <= key; ++index) {
+    while (item.id < ids[index] && !decoder.at_end()) item = ItemAfter(item.id, decoder);
+    if (item.id == ids[index]) visit(index, item.record);
+  }
+  return std::max<size_t>(index, 1);
 }
 
 std::optional<std::string_view> PackCursor::Find(ExecutionId id) {

@@ -70,6 +70,12 @@ class Pack {
   std::vector<Item> items_;
 };
 
+// Visits the records of those `ids`, which rise, that lie in the pack where the first would, and
+// returns how many ids that pack answers for. It copies nothing, so it suits ids that lie far
+// apart.
+size_t VisitInOnePack(Connection& db, const PackTable& table, std::span<const ExecutionId> ids,
+                      absl::FunctionRef<void(size_t index, std::string_view record)> visit);
+
 // Finds records in a table whose keys are ids. Neighbours cost one read.
 class PackCursor {
  public:

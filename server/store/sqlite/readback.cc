@@ -1,6 +1,7 @@
 #include "server/store/sqlite/readback.h"
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "common/status_macros.h"
@@ -60,19 +61,20 @@ absl::Status ReadTasksToStart(Connection& db, std::span<Batch* const> batches) {
   }
   if (starts.empty()) return absl::OkStatus();
   std::ranges::sort(starts);
+  std::vector<ExecutionId> ids(starts.size());
+  std::ranges::copy(std::views::keys(starts), ids.begin());
 
   return db.Read([&] {
     Reader reader(db);
-    for (const auto& [id, start] : starts) {
-      const std::optional<Reader::Found> found = reader.Find(id);
-      if (!found) continue;
-      start->read.task = reader.TaskOf(*found);
-      start->read.traceparent = found->head.traceparent;
-      if (start->attempts == 1) continue;
-      const Amendment& amendment = reader.AmendmentOf(id);
-      start->read.output_size = amendment.output_size;
-      start->read.unused_attempts = amendment.change.unused_attempts.value_or(0);
-    }
+    reader.ForEachHead(ids, [&](size_t index, const Head& head) {
+      Change& start = *starts[index].second;
+      start.read.task = reader.TaskOf(start.id, head);
+      start.read.traceparent = head.traceparent;
+      if (start.attempts == 1) return;
+      const Amendment& amendment = reader.AmendmentOf(start.id);
+      start.read.output_size = amendment.output_size;
+      start.read.unused_attempts = amendment.change.unused_attempts.value_or(0);
+    });
   });
 }
 

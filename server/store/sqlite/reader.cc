@@ -76,6 +76,18 @@ std::optional<Reader::Found> Reader::Find(ExecutionId id) {
   return head ? Complete(id, *head) : std::nullopt;
 }
 
+void Reader::ForEachHead(std::span<const ExecutionId> ids,
+                         absl::FunctionRef<void(size_t, const Head&)> visit) {
+  for (size_t done = 0; done < ids.size() && db_.ok();) {
+    const auto decode = [&](size_t index, std::string_view head) {
+      visit(done + index, Decode<Head>(head));
+    };
+    if (!db_.Survives([&] { done += VisitInOnePack(db_, kHeads, ids.subspan(done), decode); })) {
+      db_.ReportDamage(fmt::format("execution {}: it is dropped", ids[done - 1]));
+    }
+  }
+}
+
 bool Reader::ForEachIn(int64_t block, const v1::ExecutionFilter& filter, bool oldest_first,
                        Visit visit) {
   uint32_t wanted = 0;  // A bit for each state of a mark.
@@ -131,13 +143,13 @@ End Reader::EndOf(ExecutionId id, Mark mark) {
   return {.message = "the details of its end are damaged"};
 }
 
-std::string Reader::TaskOf(const Found& found) {
-  if (!found.head.sharing.empty()) {
-    if (std::string task = ReadNewTask(db_, found.id); !task.empty()) return task;
+std::string Reader::TaskOf(ExecutionId id, const Head& head) {
+  if (!head.sharing.empty()) {
+    if (std::string task = ReadNewTask(db_, id); !task.empty()) return task;
   }
-  std::optional<std::string_view> task = found.head.task;
-  if (task->empty()) db_.Survives([&] { task = tasks_.Find(found.id); });
-  if (!task) db_.ReportDamage(fmt::format("execution {}: its task is lost", found.id));
+  std::optional<std::string_view> task = head.task;
+  if (task->empty()) db_.Survives([&] { task = tasks_.Find(id); });
+  if (!task) db_.ReportDamage(fmt::format("execution {}: its task is lost", id));
   return std::string(task.value_or(""));
 }
 
@@ -163,7 +175,7 @@ WholeExecution Reader::Whole(const Found& found, Detail detail) {
   if (later.priority) change.created->priority = *later.priority;
   if (found.state == v1::Execution::STATE_RUNNING) AddStart(found, change);
   if (IsFinal(found.state)) AddEnd(found, detail, change);
-  if (detail == Detail::kTask) change.created->task = TaskOf(found);
+  if (detail == Detail::kTask) change.created->task = TaskOf(found.id, found.head);
   return whole;
 }
 

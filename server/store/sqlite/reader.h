@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
@@ -29,6 +30,9 @@ class Reader {
   explicit Reader(Connection& db) : db_(db) {}
 
   std::optional<Found> Find(ExecutionId id);
+  // Quicker than Find, for `ids` that rise and have not been deleted. `visit` may not call Find.
+  void ForEachHead(std::span<const ExecutionId> ids,
+                   absl::FunctionRef<void(size_t index, const Head&)> visit);
   // Visits those of a block that are in one of the filter's `states`, until `visit` returns false.
   // Returns false if the marks showed that there are none, which is quick.
   bool ForEachIn(int64_t block, const v1::ExecutionFilter& filter, bool oldest_first, Visit visit);
@@ -38,7 +42,7 @@ class Reader {
   // Has AmendmentOf read all those of this id's block at once, as it does within ForEachIn.
   void ReadAmendmentsWith(ExecutionId id) { visited_block_ = BlockOf(id); }
   End EndOf(ExecutionId id, Mark mark);  // Its views last until the next call.
-  std::string TaskOf(const Found& found);
+  std::string TaskOf(ExecutionId id, const Head& head);
 
   WholeExecution Whole(const Found& found, Detail detail);
   v1::Execution Status(const Found& found, Detail detail);
