@@ -4,10 +4,24 @@
 #include <ranges>
 #include <vector>
 
+#include <fmt/format.h>
+
 #include "common/status_macros.h"
 #include "server/store/sqlite/reader.h"
 
 namespace taskloop::server::sqlite {
+namespace {
+
+void ReadForStart(Reader& reader, const Head& head, Change& start) {
+  start.read.task = reader.TaskOf(start.id, head);
+  start.read.traceparent = head.traceparent;
+  if (start.attempts == 1) return;
+  const Amendment& amendment = reader.AmendmentOf(start.id);
+  start.read.output_size = amendment.output_size;
+  start.read.unused_attempts = amendment.change.unused_attempts.value_or(0);
+}
+
+}  // namespace
 
 absl::Status ReadWantedStatuses(Connection& db, std::span<Batch* const> batches) {
   absl::flat_hash_map<ExecutionId, v1::Execution> statuses;  // Of those that are wanted.
@@ -68,12 +82,9 @@ absl::Status ReadTasksToStart(Connection& db, std::span<Batch* const> batches) {
     Reader reader(db);
     reader.ForEachHead(ids, [&](size_t index, const Head& head) {
       Change& start = *starts[index].second;
-      start.read.task = reader.TaskOf(start.id, head);
-      start.read.traceparent = head.traceparent;
-      if (start.attempts == 1) return;
-      const Amendment& amendment = reader.AmendmentOf(start.id);
-      start.read.output_size = amendment.output_size;
-      start.read.unused_attempts = amendment.change.unused_attempts.value_or(0);
+      if (db.Survives([&] { ReadForStart(reader, head, start); })) return;
+      start.read.task.clear();  // It may be one that has been replaced.
+      db.ReportDamage(fmt::format("execution {}: its task is lost", start.id));
     });
   });
 }

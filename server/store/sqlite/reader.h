@@ -30,7 +30,8 @@ class Reader {
   explicit Reader(Connection& db) : db_(db) {}
 
   std::optional<Found> Find(ExecutionId id);
-  // Quicker than Find, for `ids` that rise and have not been deleted. `visit` may not call Find.
+  // Quicker than Find, for `ids` that rise and have not been deleted. `visit` may not call Find,
+  // and must survive any damage that it meets.
   void ForEachHead(std::span<const ExecutionId> ids,
                    absl::FunctionRef<void(size_t index, const Head&)> visit);
   // Visits those of a block that are in one of the filter's `states`, until `visit` returns false.

@@ -120,6 +120,21 @@ TEST_F(SqliteTest, ADamagedTaskStartsEmptyAndCanBeDeleted) {
   EXPECT_THAT(Selected(), ElementsAre());
 }
 
+TEST_F(SqliteTest, ATaskWhoseReplacementIsDamagedStartsEmptyAndItsNeighboursWhole) {
+  const std::string large = TaskBytes(std::string(500, 'x'));
+  Commit(
+      BatchOf(Created(1, {.task = TaskBytes("old"), .sharing = "s"}), Created(2, {.task = large})));
+  Change replacement{.id = 1};
+  replacement.ReplaceTask(TaskBytes("the replacement"));
+  Commit(BatchOf(std::move(replacement)));
+  ZeroLastPageWith("the replacement");
+
+  const Batch starts = Commit(BatchOf(Started(1), Started(2)));
+
+  EXPECT_EQ(starts.changes[0].read.task, "");
+  EXPECT_EQ(starts.changes[1].read.task, large);
+}
+
 TEST_F(SqliteTest, NewTasksAreSavedWhenThePageThatTheyWouldJoinIsDamaged) {
   const std::string task = TaskBytes("the newest" + std::string(500, 'x'));
   Commit(BatchOf(Created(1, {.task = task})));
