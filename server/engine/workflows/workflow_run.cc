@@ -153,7 +153,7 @@ bool WorkflowRun::StartItems(int step, int64_t& budget) {
   }
   std::vector<Note> notes;
   for (std::optional<int> item; budget > 0 && (item = progress_->NextItem(step));) {
-    absl::StatusOr<PreparedTask> prepared = context_.children.Admit(queue_, Prepare(step, *item));
+    absl::StatusOr<PreparedTask> prepared = Prepare(step, *item);
     if (!prepared.ok()) {
       notes.push_back(progress_->Fail(step, std::string(prepared.status().message())));
       break;
@@ -221,7 +221,11 @@ absl::StatusOr<PreparedTask> WorkflowRun::Prepare(int step, int item) const {
       return absl::OutOfRangeError("its input would take its task past 1 MiB");
     }
   }
-  return heritage_->Prepare(spec.name(), item, spec.queue(), std::move(task), context_.redact_url);
+  absl::StatusOr<PreparedTask> prepared =
+      heritage_->Prepare(spec.name(), item, spec.queue(), std::move(task), context_.redact_url);
+  const bool cleans_up = spec.when() == v1::WHEN_ALWAYS || spec.when() == v1::WHEN_FAILED;
+  if (cleans_up && spec.for_each().empty()) return prepared;
+  return context_.children.Admit(queue_, std::move(prepared));
 }
 
 void WorkflowRun::End(v1::Attempt::Outcome outcome, const std::string& message, bool permanent) {

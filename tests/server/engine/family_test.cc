@@ -240,6 +240,18 @@ TEST(FamilyLimits, AStepThatFindsNoRoomFailsAndARetryGoesOn) {
   EXPECT_THAT(sim.started(), ElementsAre("a", "b", "c"));
 }
 
+TEST(FamilyLimits, AStepThatCleansUpNeedsNoRoom) {
+  Simulation sim({.limits = {.max_queued = 1, .room_for_children = 0}});
+  v1::Task task;
+  AddStep(task, "work", StepTask("work"));
+  AddStep(task, "tell", StepTask("tell"), {"work"}).set_when(v1::WHEN_FAILED);
+  AddStep(task, "tidy", StepTask("tidy"), {"tell"}).set_when(v1::WHEN_ALWAYS);
+  sim.Submit(task);
+  sim.RunUntilIdle();
+
+  EXPECT_THAT(sim.started(), ElementsAre("tell", "tidy"));
+}
+
 TEST(FamilyLimits, PastTwiceTheQueuesAStepMustUseItsParents) {
   Simulation sim;
   sim.Submit(CommandTask("makes the queue"));
