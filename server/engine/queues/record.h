@@ -45,6 +45,7 @@ struct Record {
 
   bool Has(Flag flag) const { return (standing & flag) != 0; }
   absl::Time due_time() const { return absl::FromUnixMicros(due_micros); }
+  // These go by way of its track, so they are in track.cc.
   Lane& lane() const;
   Group& group() const;
   RecordOwner& owner() const;

@@ -1,5 +1,3 @@
-#include "server/engine/queues/record.h"
-
 #include "server/engine/queues/track.h"
 
 namespace taskloop::server {
