@@ -43,16 +43,14 @@ void Groups::CountRunning(Group& group, int change) {
 void Groups::NoteStart(Group& group, absl::Time now) {
   if (group.name.empty()) return;
   group.rate.NoteStart(now);
-  RestIfTooSoon(group, now);
-  Review(group);
+  ReviewRate(group, now);
 }
 
 void Groups::RecallStart(const std::string& name, absl::Duration ago) {
   const absl::Time now = steady_clock_.Now();
   Group& group = Ensure(name);
   group.rate.NoteStart(now - std::max(ago, absl::ZeroDuration()));
-  RestIfTooSoon(group, now);
-  Review(group);
+  ReviewRate(group, now);
 }
 
 void Groups::OnLimitsChanged() {
@@ -66,8 +64,7 @@ void Groups::OnLimitsChanged() {
     caps_.OnCapChanged(group->name, group->records);
     group->rate.SetRate(limits_.config().group_rate_limit());
     group->is_resting = false;
-    RestIfTooSoon(*group, now);
-    Review(*group);
+    ReviewRate(*group, now);
   }
 }
 
@@ -87,10 +84,11 @@ absl::Time Groups::next_rest_end() const {
 bool Groups::IsAnyThrottled(absl::FunctionRef<bool(const Lane&)> has_slot) const {
   return std::ranges::any_of(resting_, [&](const auto& resting) {
     Group& group = *resting.second;
+    if (IsFull(group)) return false;
     bool could_start = false;
     group.tracks.ForEach(
         [&](const Track& track) { could_start |= !track.ready.empty() && has_slot(*track.lane); });
-    return !IsFull(group) && could_start;
+    return could_start;
   });
 }
 
@@ -112,13 +110,14 @@ bool Groups::IsFull(const Group& group) const {
   return most > 0 && group.running >= most;
 }
 
-void Groups::RestIfTooSoon(Group& group, absl::Time now) {
-  if (!group.rate.is_set()) return;
-  const absl::Duration wait = group.rate.Wait(now);
-  if (wait <= absl::ZeroDuration()) return;
-  INVARIANT(!group.is_resting);
-  group.is_resting = true;
-  resting_.emplace_hint(resting_.end(), now + wait, &group);
+void Groups::ReviewRate(Group& group, absl::Time now) {
+  const absl::Duration wait = group.rate.is_set() ? group.rate.Wait(now) : absl::ZeroDuration();
+  if (wait > absl::ZeroDuration()) {
+    INVARIANT(!group.is_resting);
+    group.is_resting = true;
+    resting_.emplace_hint(resting_.end(), now + wait, &group);
+  }
+  Review(group);
 }
 
 void Groups::Review(Group& group) {

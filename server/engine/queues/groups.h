@@ -46,8 +46,9 @@ class Groups {
  private:
   Group& Ensure(const std::string& name);
   bool IsFull(const Group& group) const;
-  void RestIfTooSoon(Group& group, absl::Time now);
-  void Review(Group& group);  // It may destroy the group.
+  // Either may destroy the group.
+  void ReviewRate(Group& group, absl::Time now);  // Has it rest if a start would be too soon.
+  void Review(Group& group);
 
   const Clock& steady_clock_;
   const QueueLimits& limits_;
